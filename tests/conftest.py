@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Fixtures that give tests their guests."""
+
+import contextlib
+
+import pytest
+
+from lab import Cluster, LabError, image
+
+
+def pytest_addoption(parser):
+    parser.addoption("--driver", default="srxe", choices=["srxe", "rxe", "siw"])
+    parser.addoption("--kernel", default=image.DEFAULT_KERNEL, choices=image.KERNEL_SUITES)
+    parser.addoption("--cpus", default=1, type=int, help="processors of each shared guest")
+
+
+@pytest.fixture(scope="session")
+def driver(request):
+    return request.config.getoption("--driver")
+
+
+@pytest.fixture(scope="session")
+def shared_clusters(request):
+    """Holds the cluster that tests share, and boots another after a test has broken it."""
+
+    class Keeper(contextlib.ExitStack):
+        cluster = None
+
+        def get(self):
+            if not self.cluster:
+                option = request.config.option
+                self.cluster = self.enter_context(Cluster(kernel=option.kernel, cpus=option.cpus))
+            return self.cluster
+
+        def discard(self):
+            self.cluster = None
+            self.close()
+
+    with Keeper() as keeper:
+        yield keeper
+
+
+@pytest.fixture
+def cluster(shared_clusters):
+    """Two guests in their initial state. Cleaning up is part of the test that dirtied them."""
+    cluster = shared_clusters.get()
+    yield cluster
+    try:
+        try:
+            cluster.reset()
+        finally:
+            cluster.check_kernel_logs()
+    except LabError:
+        shared_clusters.discard()
+        raise
+
+
+@pytest.fixture
+def pair(cluster):
+    return tuple(cluster.guests)
+
+
+@pytest.fixture
+def guest(pair):
+    return pair[0]

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Build this checkout for the guests: on the host's processor, in the guests' root."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from . import image
+from .errors import LabError
+from .host import REPO, locked, progress
+
+# Relative to the checkout, so the same inside a layer and outside.
+BUILD = Path("build/lab")
+LOCK = REPO / BUILD / "lock"
+RDMA_CORE = "/usr/src/rdma-core"
+
+
+def make(layer: image.Layer, *arguments: str) -> str:
+    """Run make in a layer and return what it printed."""
+    result = subprocess.run(
+        layer.command("make", "-s", f"-j{os.cpu_count()}", "-Otarget", *arguments),
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        encoding="utf-8", errors="replace", check=False,
+    )
+    if result.returncode:
+        raise LabError(f"make {' '.join(arguments)} failed:\n{result.stdout}")
+    return result.stdout
+
+
+def module(kernel: image.Layer, *variables: str) -> str:
+    """Build and stage srxe.ko. Returns the compiler's warnings."""
+    folder = _folder(kernel)
+    (REPO / folder / "stage").mkdir(parents=True, exist_ok=True)
+    if not (REPO / "Kbuild").exists():
+        return ""
+    return make(
+        kernel, "install-module", f"KVER={kernel.release}", f"BUILD={folder}",
+        f"DESTDIR={folder}/stage", "W=1", *variables,
+    )
+
+
+def provider() -> str:
+    """Build and stage the provider. Returns the compiler's warnings."""
+    base = image.base()
+    folder = _folder(base)
+    (REPO / folder / "stage").mkdir(parents=True, exist_ok=True)
+    if not list(REPO.glob("userspace-provider/*.c")):
+        return ""
+    return make(
+        base, "install-provider", f"RDMA_CORE={RDMA_CORE}", f"BUILD={folder}",
+        f"DESTDIR={folder}/stage",
+    )
+
+
+def programs(layer: image.Layer) -> list[LabError]:
+    """Build and stage the programs of tests/*/Makefile.
+
+    A folder that fails is returned and left out, so only its own tests fail.
+    """
+    staged = REPO / BUILD / "programs/stage/usr/local/bin"
+    shutil.rmtree(staged, ignore_errors=True)
+    staged.mkdir(parents=True)
+    failures = []
+    for name in sorted({path.parent.name for path in REPO.glob("tests/*/Makefile")} - {"unit"}):
+        output = BUILD / "programs" / name
+        (REPO / output).mkdir(exist_ok=True)
+        try:
+            make(layer, "-C", f"tests/{name}", f"O=/srxe/{output}")
+        except LabError as failure:
+            failures.append(failure)
+            continue
+        for path in (REPO / output).iterdir():
+            if path.is_file() and os.access(path, os.X_OK):
+                shutil.copy(path, staged)
+    return failures
+
+
+def initrd(path: Path, kernel: image.Layer, programs_layer: image.Layer | None) -> None:
+    """Bring everything up to date and write an initramfs that installs it in a guest."""
+    stages = [_folder(kernel) / "stage", _folder(image.base()) / "stage"]
+    with locked(LOCK):
+        if warnings := module(kernel) + provider():
+            progress(warnings)
+        if programs_layer:
+            stages.append(BUILD / "programs/stage")
+            for failure in programs(programs_layer):
+                progress(str(failure))
+        script = ["bash", "tests/lab/boot/make-initrd.sh", kernel.release, BUILD / "initrd"]
+        with path.open("wb") as output:
+            subprocess.run(kernel.command(*script, *stages), stdout=output, check=True)
+
+
+def _folder(layer: image.Layer) -> Path:
+    return BUILD / layer.path.name
