@@ -36,13 +36,13 @@ class Cluster:
     ):
         if guests not in (1, 2):
             raise LabError(f"a cluster has 1 or 2 guests, not {guests}")
-        self.kernel = kernel
+        self.kernel = image.checked_series(kernel)
         self.share = share
         self.guests: list[Guest] = []
-        self._count = guests
-        self._packages = list(packages)
+        self._packages = image.checked_packages(packages)
         self._minimal = minimal
         self._hardware = {
+            "guests": guests,
             "cpus": cpus,
             "memory_mib": memory_mib,
             "icount": icount,
@@ -54,7 +54,7 @@ class Cluster:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="srxe-")))
             machine = self._prepare(folder)
             self.accelerator = machine.accelerator
-            wire = socket.socketpair() if self._count == 2 else [None]
+            wire = socket.socketpair() if machine.guests == 2 else [None]
             for node, end in enumerate(wire, start=1):
                 with end or contextlib.nullcontext():
                     self.guests.append(Guest(machine, node, folder, end))

@@ -54,9 +54,13 @@ class Layer:
 
     def command(self, *argv: str | Path) -> list[str | Path]:
         """A command line that runs argv in this root, in the checkout at /srxe."""
-        script = 'mount --rbind "$1" "$2/srxe" && shift && exec /usr/sbin/chroot "$@"'
+        # objtool needs a /proc. This one shows the command's processes and nothing of the host.
+        script = """mount --rbind "$1" "$2/srxe" && mount -t proc -o subset=pid proc "$2/proc" &&
+            shift && exec /usr/sbin/chroot "$@"
+        """
         return [
-            "unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", REPO, self.root,
+            "unshare", "--map-root-user", "--mount", "--pid", "--kill-child",
+            "sh", "-c", script, "sh", REPO, self.root,
             "env", "-i", "-C", "/srxe", "PATH=/usr/sbin:/usr/bin", "LC_ALL=C.UTF-8", *argv,
         ]
 
@@ -66,9 +70,21 @@ def base() -> Layer:
     return _ensure(layer, "the Debian root", "base", lambda: [_mirror(), _apt_options()], {})
 
 
-def kernel(series: str) -> Layer:
+def checked_series(series: str) -> str:
     if series not in KERNEL_SUITES:
-        raise LabError(f"the kernel must be one of {', '.join(KERNEL_SUITES)}, not {series!r}")
+        raise LabError(f"KERNEL must be one of {', '.join(KERNEL_SUITES)}, not {series!r}")
+    return series
+
+
+def checked_packages(names: Iterable[str]) -> list[str]:
+    names = list(names)
+    for name in names:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", name):
+            raise LabError(f"PACKAGES: {name!r} is not the name of a Debian package")
+    return names
+
+
+def kernel(series: str) -> Layer:
     below = base()
     layer = Layer(CACHE / f"linux-{series}-{_digest(below.path.name, _recipe_text('kernel'))}")
     arguments = [str(below.path), series, KERNEL_SUITES[series]]
@@ -78,9 +94,6 @@ def kernel(series: str) -> Layer:
 def with_packages(names: Iterable[str]) -> Layer:
     """The base plus these packages, built on the largest cached subset of them."""
     wanted = set(names)
-    for name in wanted:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name):
-            raise LabError(f"{name!r} is not the name of a Debian package")
     bottom = base()
     if not wanted:
         return bottom

@@ -5,6 +5,7 @@
 # Stack the layers under a scratch disk, which is the first one, and enter the result.
 
 set -e
+/bin/busybox mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 while read -r module; do
 	# The accelerated checksum modules refuse a processor that lacks their instructions.
@@ -24,4 +25,5 @@ mkdir -m 1777 /scratch/work /scratch/tmp
 mount -t overlay -o "lowerdir=${layers#:},upperdir=/scratch/upper,workdir=/scratch/work" root /system
 mount --bind /scratch/tmp /system/tmp
 mount --move /dev /system/dev
-exec switch_root /system /usr/lib/lab/start.sh
+mount --move /proc /system/proc
+exec /bin/busybox switch_root /system /usr/lib/lab/start.sh

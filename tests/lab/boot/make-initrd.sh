@@ -13,7 +13,7 @@ modules=/usr/lib/modules/$release
 stage=$scratch/stage
 
 rm -rf "$scratch"
-mkdir -p "$scratch"/{bin,dev,modules} "$stage$modules"
+mkdir -p "$scratch"/{bin,dev,modules,proc} "$stage$modules"
 cp /usr/bin/busybox "$scratch/bin/"
 install "$here/init.sh" "$scratch/init"
 install -D -t "$stage/usr/lib/lab" "$here"/{agent.py,start.sh,reset.sh}
@@ -34,4 +34,5 @@ depmod -b "$stage" "$release"
 find "$stage/lib" "$stage$modules" -maxdepth 1 -type l -delete
 
 cd "$scratch"
+chmod -R go+rX .
 find . | cpio --quiet -o -H newc -R 0:0

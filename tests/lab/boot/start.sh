@@ -1,11 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# Set a guest up and become its agent. NODE comes from the kernel's command line.
+# Set a guest up and become its agent. NODE and GUESTS come from the kernel's command line.
 
 set -e
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8
-export ME=192.0.2.$NODE PEER=192.0.2.$((3 - NODE))
+export ME=192.0.2.$NODE PEER=192.0.2.$((NODE % GUESTS + 1))
 ulimit -l unlimited
 ulimit -n 65536
 cd
@@ -15,7 +15,6 @@ ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
-mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 modprobe -a virtio_console virtio_net 9pnet_virtio 9p configfs rdma_ucm ib_umad
 cat >/etc/fstab <<END

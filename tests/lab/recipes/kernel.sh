@@ -32,9 +32,10 @@ for deb in root/tmp/*.deb; do
 	dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C root
 	rm "$deb"
 done
-ln "root/boot/vmlinuz-$release" vmlinuz
-compiler=$(grep ^CONFIG_CC_VERSION_TEXT "root/boot/config-$release" | grep -oE 'gcc-[0-9]+')
-apt_in_root install "$compiler" libelf1t64 libdw1t64 sparse
+modules=/usr/lib/modules/$release
+find root/boot "root$modules" -maxdepth 1 -name 'vmlinuz*' -type f -exec mv {} vmlinuz \;
+compiler=$(in_root grep ^CONFIG_CC_VERSION_TEXT "$modules/build/.config" | grep -oE 'gcc-[0-9]+')
+apt_in_root install "$compiler" libelf1t64 pahole sparse
 apt_in_root clean
 
 source=root/usr/src/linux-source-$series
@@ -44,9 +45,11 @@ xz -dc -T0 "$source.tar.xz" | tar -x -C root/usr/src/linux --strip-components=1 
 	'*/scripts/const_structs.checkpatch'
 rm "$source.tar.xz"
 
-modules=/usr/lib/modules/$release
 siw=/usr/src/linux/drivers/infiniband/sw/siw
+# objtool reads /proc/self. This one shows our own processes and nothing of the host.
+mount -t proc -o subset=pid proc root/proc
 in_root make -j"$(nproc)" -C "$modules/build" M=$siw CONFIG_RDMA_SIW=m modules
+umount root/proc
 install -D -t "root$modules/kernel/drivers/infiniband/sw/siw" "root$siw/siw.ko"
 in_root strip --strip-debug "$modules/kernel/drivers/infiniband/sw/siw/siw.ko"
 

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# make, make install      module and provider for this system: KVER= KDIR= DESTDIR= RDMA_CORE=
+# make demo               two virtual machines that talk over srxe
+# make run SCRIPT=file    your script in such machines: GUESTS= CPUS= KERNEL= ICOUNT= TIMEOUT=
+#                         PACKAGES=
+# make test, make soak    lint and tests; the tests' long forms. ARGS= goes to pytest
+# make bench              srxe against rxe and siw. ARGS= goes to the benchmark
+#
+# Documentation/testing.md has the details.
+
+ifdef KDIR
+KVER ?= $(shell cut -s -d'"' -f2 '$(KDIR)/include/generated/utsrelease.h')
+else
+KVER ?= $(shell uname -r)
+KDIR = /lib/modules/$(KVER)/build
+endif
+BUILD ?= build
+
+MODULE_BUILD = $(BUILD)/module-$(KVER)
+MODULE_FILE = /lib/modules/$(KVER)/updates/srxe.ko
+PROVIDER_MAKE = $(MAKE) -C userspace-provider O='$(abspath $(BUILD))/provider'
+MAKEFLAGS += --no-print-directory
+
+# Recipes read these from the environment, so that no character in them is special.
+as_text = $(eval override export $(1) := $$(value $(1)))
+$(foreach name,SCRIPT GUESTS CPUS KERNEL ICOUNT TIMEOUT PACKAGES,$(call as_text,$(name)))
+export DESTDIR
+
+.PHONY: all module provider install install-module install-provider clean
+.PHONY: host-packages demo run lint test soak bench
+
+all: module provider
+
+# Before Linux 6.13 objects go beside their sources, so Kbuild gets a tree of links.
+module:
+	@test -f '$(KDIR)/Makefile' || { \
+		echo 'No kernel headers in $(KDIR): install them, or set KVER= or KDIR=' >&2; exit 1; }
+	@mkdir -p '$(MODULE_BUILD)'
+	@find '$(MODULE_BUILD)' -xtype l -delete
+	@cp -rsf $(foreach source,Kbuild drivers uapi,'$(CURDIR)/$(source)') '$(MODULE_BUILD)'
+	$(MAKE) -C '$(KDIR)' M='$(abspath $(MODULE_BUILD))' modules
+
+provider:
+	@+$(PROVIDER_MAKE) $(if $(RDMA_CORE),RDMA_CORE="$$(realpath -m -- "$$RDMA_CORE")")
+
+install: install-module install-provider
+
+install-module: module
+	install -D -m 644 '$(MODULE_BUILD)/srxe.ko' "$$DESTDIR"'$(MODULE_FILE)'
+	$(if $(DESTDIR),,depmod '$(KVER)')
+
+install-provider: provider
+	@+$(PROVIDER_MAKE) install-built DESTDIR="$(if $(DESTDIR),$$(realpath -m -- "$$DESTDIR"))"
+
+clean:
+	rm -rf '$(BUILD)'
+
+host-packages:
+	@tests/lab/install-host-packages.sh
+
+demo: host-packages
+	@tests/lab/lab demo
+
+run: host-packages
+	@tests/lab/lab run --guests="$$GUESTS" --cpus="$$CPUS" --kernel="$$KERNEL" \
+		--icount="$$ICOUNT" --timeout="$$TIMEOUT" --packages="$$PACKAGES" -- "$$SCRIPT"
+
+lint: host-packages
+	@tests/lab/lab setup
+	@tests/lint.py
+
+test: lint
+	@tests/pytest $(ARGS)
+
+soak: host-packages
+	@tests/pytest -m soak $(ARGS)
+
+bench: host-packages
+	@PYTHONPATH=tests /usr/bin/python3 -m bench $(ARGS)

@@ -1,0 +1,30 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# Install what the lab needs on the host. QEMU and the guests' compiler come with the root.
+
+set -euo pipefail
+packages=(debian-archive-keyring e2fsprogs gcc libc6-dev make mmdebstrap mount python3
+	python3-pytest util-linux)
+
+if [ "$(dpkg --print-architecture)" != amd64 ]; then
+	echo "The lab needs Debian 12 or later on amd64" >&2
+	exit 1
+fi
+
+missing=()
+for package in "${packages[@]}"; do
+	[ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1)" = installed ] ||
+		missing+=("$package")
+done
+# The root comes from the mirror that apt's lists name.
+if [ ${#missing[@]} = 0 ] && [ -n "$(apt-get indextargets 'Label: Debian')" ]; then
+	exit
+fi
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300)
+[ $UID = 0 ] || apt=(sudo "${apt[@]}")
+echo "lab: updating apt's lists and installing: ${missing[*]}" >&2
+# One broken third-party source must not stop us. If Debian's is broken, install says so.
+"${apt[@]}" update >&2 || true
+"${apt[@]}" install --no-install-recommends "${missing[@]}" >&2
