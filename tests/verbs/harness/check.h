@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Verdicts and waiting. Every verdict ends the process, which also frees what it created. */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdnoreturn.h>
+
+#define EXIT_UNSUPPORTED 77
+
+#define KIB (1ul << 10)
+#define MIB (1ul << 20)
+#define GIB (1ul << 30)
+#define PAGE 4096ul
+
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+#define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
+#define CHECK(condition) check_at(__FILE__, __LINE__, #condition, condition)
+#define CHECK_EQ(got, want) check_equal_at(__FILE__, __LINE__, #got, got, want)
+/* For calls that return 0 or an error. */
+#define CHECK_OK(call) CHECK_EQ(call, 0)
+/* For calls that return NULL and set errno. */
+#define CHECK_REFUSED(call, error) CHECK_EQ((call) ? 0 : errno, error)
+
+/* Evaluates @condition until it holds, and fails if that takes longer than patience_seconds. */
+#define WAIT_UNTIL(condition)                                  \
+	for (struct waiter waiter = { 0 }; !(condition);)      \
+		keep_waiting(&waiter, __FILE__, __LINE__, #condition)
+
+struct waiter {
+	uint64_t since_ns;
+	unsigned int tries;
+};
+
+extern unsigned int patience_seconds;
+
+noreturn void fail_at(const char *file, int line, const char *format, ...);
+void check_at(const char *file, int line, const char *text, bool holds);
+void check_equal_at(const char *file, int line, const char *text, int64_t got, int64_t want);
+/* Names the current step of a loop, for the message of a later failure. */
+void step(const char *format, ...);
+/* The caller of the program decides whether a missing @feature is a fault. */
+void require(bool present, const char *feature);
+
+uint64_t now_ns(void);
+void keep_waiting(struct waiter *waiter, const char *file, int line, const char *text);
+/* Gives something that must not happen the time to happen. A slow machine cannot fail on it. */
+void linger(void);
+
+uint64_t random_next(uint64_t *state);
+
+#endif
