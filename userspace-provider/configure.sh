@@ -40,7 +40,7 @@ hash cmake python3 pkg-config || fail "The provider's build needs cmake, python3
 if [ -n "${RDMA_CORE-}" ]; then
 	tree=$(realpath -m -- "$RDMA_CORE")
 else
-	version=$(dpkg-query -Wf '${source:Version}\n' libibverbs1 | head -n1) && [ -n "$version" ] ||
+	version=$(dpkg-query -Wf '${source:Version}\n' libibverbs1 | head -n1 | grep .) ||
 		fail "Install libibverbs1, or set RDMA_CORE= to the source of your libibverbs"
 	tree=$out/rdma-core-$version
 	[ -d "$tree" ] || fetch "$version" "$tree"

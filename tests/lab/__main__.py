@@ -57,6 +57,7 @@ def demo(_: argparse.Namespace) -> None:
 
 def setup(_: argparse.Namespace) -> None:
     image.with_packages(image.standard_packages())
+    image.linters()
     for series in image.KERNEL_SUITES:
         image.kernel(series)
 

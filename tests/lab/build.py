@@ -80,15 +80,23 @@ def initrd(path: Path, kernel: image.Layer, programs_layer: image.Layer | None) 
     """Bring everything up to date and write an initramfs that installs it in a guest."""
     stages = [_folder(kernel) / "stage", _folder(image.base()) / "stage"]
     with locked(LOCK):
-        if warnings := module(kernel) + provider():
-            progress(warnings)
+        for stage, step in zip(stages, (lambda: module(kernel), provider), strict=False):
+            try:
+                if warnings := step():
+                    progress(warnings)
+            except LabError as error:  # until the driver has landed
+                progress(str(error))
+                shutil.rmtree(REPO / stage)
+                (REPO / stage).mkdir()
         if programs_layer:
             stages.append(BUILD / "programs/stage")
             for failure in programs(programs_layer):
                 progress(str(failure))
-        script = ["bash", "tests/lab/boot/make-initrd.sh", kernel.release, BUILD / "initrd"]
+        command = kernel.command(
+            "bash", "tests/lab/boot/make-initrd.sh", kernel.release, BUILD / "initrd", *stages
+        )
         with path.open("wb") as output:
-            subprocess.run(kernel.command(*script, *stages), stdout=output, check=True)
+            subprocess.run(command, stdout=output, check=True)
 
 
 def _folder(layer: image.Layer) -> Path:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import socket
 import tempfile
 from collections.abc import Iterable
@@ -41,13 +42,10 @@ class Cluster:
         self.guests: list[Guest] = []
         self._packages = image.checked_packages(packages)
         self._minimal = minimal
-        self._hardware = {
-            "guests": guests,
-            "cpus": cpus,
-            "memory_mib": memory_mib,
-            "icount": icount,
-            "kernel_arguments": kernel_arguments,
-        }
+        self._machine = functools.partial(
+            Machine, guests=guests, cpus=cpus, memory_mib=memory_mib, icount=icount,
+            kernel_arguments=kernel_arguments,
+        )
 
     def __enter__(self) -> Cluster:
         with contextlib.ExitStack() as stack:
@@ -85,4 +83,4 @@ class Cluster:
         if self.share is None:
             self.share = folder / "share"
             self.share.mkdir()
-        return Machine(kernel, system, folder / "initrd", self.share, **self._hardware)
+        return self._machine(kernel, system, folder / "initrd", self.share)

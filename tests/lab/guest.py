@@ -35,7 +35,8 @@ class Guest:
             stdout=subprocess.DEVNULL, check=True,
         )
         ours, theirs = socket.socketpair()
-        command = machine.command(node, self._scratch, theirs.fileno(), wire and wire.fileno())
+        wire_fd = wire.fileno() if wire else None
+        command = machine.command(node, self._scratch, theirs.fileno(), wire_fd)
         with theirs, self._console.open("wb") as console:
             self._qemu = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *command],

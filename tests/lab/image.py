@@ -91,6 +91,12 @@ def kernel(series: str) -> Layer:
     return _ensure(layer, f"Linux {series}", "kernel", lambda: arguments, {})
 
 
+def linters() -> Layer:
+    below = base()
+    layer = Layer(CACHE / f"linters-{_digest(below.path.name, _recipe_text('linters'))}")
+    return _ensure(layer, "the linters", "linters", lambda: [str(below.path)], {})
+
+
 def with_packages(names: Iterable[str]) -> Layer:
     """The base plus these packages, built on the largest cached subset of them."""
     wanted = set(names)

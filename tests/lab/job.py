@@ -49,9 +49,11 @@ class Job:
         if not self.guest.wait_for(self.reply, timeout):
             self.kill()
             raise CommandTimeout(self._describe(f"still running after {timeout} s"))
-        if check and self.reply.returncode:
-            raise CommandFailed(self._describe(f"exit status {self.reply.returncode}"))
-        return Result(self.reply.returncode, self.stdout, self.stderr)
+        status = self.reply.returncode
+        assert status is not None
+        if check and status:
+            raise CommandFailed(self._describe(f"exit status {status}"))
+        return Result(status, self.stdout, self.stderr)
 
     def kill(self, number: int = signal.SIGKILL) -> None:
         """Signal the command and everything it started."""
