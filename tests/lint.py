@@ -81,7 +81,7 @@ def compile_module(series: str, *variables: str) -> str:
     kernel = image.kernel(series)
     with locked(REPO / OUTPUT / "lock"):
         return build.make(
-            kernel, "module", f"KVER={kernel.release}", f"BUILD={OUTPUT}", "W=1",
+            kernel, "module", *build.kernel_variables(kernel), f"BUILD={OUTPUT}",
             "KCFLAGS=-Werror", *variables,
         )
 

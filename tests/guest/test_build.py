@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lab import build, image
-from lab.host import REPO, locked
+from lab.host import REPO, locked, tail
 
 PROVIDER = "libsrxe-rdmav34.so"
 
@@ -26,7 +26,7 @@ def shell(layer, script, status=0):
         layer.command("bash", "-ec", script), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT, text=True, check=False,
     )
-    assert result.returncode == status, result.stdout
+    assert result.returncode == status, tail(result.stdout)
     return result.stdout
 
 

@@ -28,15 +28,20 @@ def make(layer: image.Layer, *arguments: str) -> str:
     return result.stdout
 
 
-def module(kernel: image.Layer, *variables: str) -> str:
+def kernel_variables(kernel: image.Layer) -> list[str]:
+    # Without a vmlinux there can be no BTF, and some kernels say so for every module.
+    return [f"KVER={kernel.release}", "W=1", "CONFIG_DEBUG_INFO_BTF_MODULES="]
+
+
+def module(kernel: image.Layer) -> str:
     """Build and stage srxe.ko. Returns the compiler's warnings."""
     folder = _folder(kernel)
     (REPO / folder / "stage").mkdir(parents=True, exist_ok=True)
     if not (REPO / "Kbuild").exists():
         return ""
     return make(
-        kernel, "install-module", f"KVER={kernel.release}", f"BUILD={folder}",
-        f"DESTDIR={folder}/stage", "W=1", *variables,
+        kernel, "install-module", *kernel_variables(kernel), f"BUILD={folder}",
+        f"DESTDIR={folder}/stage",
     )
 
 

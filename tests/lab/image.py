@@ -61,7 +61,8 @@ class Layer:
         return [
             "unshare", "--map-root-user", "--mount", "--pid", "--kill-child",
             "sh", "-c", script, "sh", REPO, self.root,
-            "env", "-i", "-C", "/srxe", "PATH=/usr/sbin:/usr/bin", "LC_ALL=C.UTF-8", *argv,
+            "env", "-i", "-C", "/srxe", "PATH=/usr/sbin:/usr/bin", "HOME=/root", "LC_ALL=C.UTF-8",
+            *argv,
         ]
 
 
