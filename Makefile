@@ -27,13 +27,17 @@ as_text = $(eval override export $(1) := $$(value $(1)))
 $(foreach name,SCRIPT GUESTS CPUS KERNEL ICOUNT TIMEOUT PACKAGES,$(call as_text,$(name)))
 export DESTDIR
 
-.PHONY: all module provider install install-module install-provider clean
+.PHONY: all check-build-folder module provider install install-module install-provider clean
 .PHONY: host-packages demo run lint test soak bench
 
 all: module provider
 
+check-build-folder:
+	$(if $(word 2,$(abspath $(BUILD))),$(error Kbuild and rdma-core cannot build under a path \
+		with a space in it: set BUILD= to another folder))
+
 # Before Linux 6.13 objects go beside their sources, so Kbuild gets a tree of links.
-module:
+module: check-build-folder
 	@test -f '$(KDIR)/Makefile' || { \
 		echo 'No kernel headers in $(KDIR): install them, or set KVER= or KDIR=' >&2; exit 1; }
 	@mkdir -p '$(MODULE_BUILD)'
@@ -41,7 +45,7 @@ module:
 	@cp -rsf $(foreach source,Kbuild drivers uapi,'$(CURDIR)/$(source)') '$(MODULE_BUILD)'
 	$(MAKE) -C '$(KDIR)' M='$(abspath $(MODULE_BUILD))' modules
 
-provider:
+provider: check-build-folder
 	@+$(PROVIDER_MAKE) $(if $(RDMA_CORE),RDMA_CORE="$$(realpath -m -- "$$RDMA_CORE")")
 
 install: install-module install-provider

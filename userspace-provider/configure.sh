@@ -17,12 +17,13 @@ fail() {
 # fetch VERSION FOLDER. A private apt state needs neither root nor a deb-src line.
 fetch() {
 	local apt=$out/apt
-	local options=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=-
-		-o Dir::State::Lists="$apt" -o Dir::Cache="$apt" -o APT::Sandbox::User="$(id -un)")
+	local options=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
+		-o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt"
+		-o APT::Sandbox::User="$(id -un)")
 
 	echo "Fetching the source of rdma-core $1"
 	rm -rf "$apt"
-	mkdir -p "$apt/partial"
+	mkdir -p "$apt/lists/partial"
 	apt-cache madison libibverbs1 |
 		sed -nE 's,.*\| (\S+) (\S+)/(\S+) \S+ Packages$,deb-src \1 \2 \3,p' |
 		sort -u >"$apt/sources.list"

@@ -2,6 +2,7 @@
 """Build this checkout for the guests: on the host's processor, in the guests' root."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,7 +18,7 @@ RDMA_CORE = "/usr/src/rdma-core"
 
 
 def make(layer: image.Layer, *arguments: str) -> str:
-    """Run make in a layer and return what it printed."""
+    """Run make in a layer and return the warnings it printed."""
     result = subprocess.run(
         layer.command("make", "-s", f"-j{os.cpu_count()}", "-Otarget", *arguments),
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
@@ -25,7 +26,8 @@ def make(layer: image.Layer, *arguments: str) -> str:
     )
     if result.returncode:
         raise LabError(f"make {' '.join(arguments)} failed:\n{result.stdout}")
-    return result.stdout
+    # These lines are cmake's chatter when it configures again.
+    return re.sub(r"(?m)^-- .*\n", "", result.stdout)
 
 
 def kernel_variables(kernel: image.Layer) -> list[str]:
