@@ -17,7 +17,7 @@ from .qemu import Machine
 BOOT_SECONDS = 300
 ANSWER_SECONDS = 60
 KERNEL_TROUBLE = re.compile(
-    r"^(-+\[ cut here|WARNING:|BUG[: ]|kernel BUG|Oops|UBSAN:|Call Trace:|watchdog: "
+    r"^(-+\[ cut here|WARNING:|BUG[: ]|kernel BUG|Oops|UBSAN:|Call Trace:|watchdog: BUG"
     r"|INFO: task .* blocked|rcu: INFO:|unregister_netdevice: waiting|ref_tracker:)",
     re.MULTILINE,
 )

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 LAB = Path(__file__).resolve().parent
 REPO = LAB.parents[1]
@@ -22,12 +23,12 @@ def tail(text: str, lines: int = 40) -> str:
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[IO[str]]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
+    with path.open("a+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             progress(f"waiting for another run to release {path}")
             fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+        yield file

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from .errors import LabError
 from .host import CACHE, LAB, REPO, locked, progress, tail
@@ -160,17 +161,18 @@ def _ensure(
 ) -> Layer:
     if layer.manifest.exists():
         return layer
-    with locked(CACHE / f"{layer.path.name}.lock"):
+    with locked(CACHE / f"{layer.path.name}.lock") as lock:
         if not layer.manifest.exists():
             progress(f"setting up {title}, once, in {layer.path}")
-            _run_recipe(layer, title, [str(RECIPES / f"{recipe}.sh"), *arguments()])
+            _run_recipe(layer, title, [str(RECIPES / f"{recipe}.sh"), *arguments()], lock)
             draft = layer.path / "layer.tmp"
             draft.write_text(json.dumps(manifest))
             draft.rename(layer.manifest)
     return layer
 
 
-def _run_recipe(layer: Layer, title: str, argv: list[str]) -> None:
+def _run_recipe(layer: Layer, title: str, argv: list[str], lock: IO[str]) -> None:
+    """The recipe gets the lock as its input, and so keeps holding it if we are killed."""
     remove = _as_root("rm", "-rf", "--one-file-system", layer.path)
     if subprocess.run(remove, check=False).returncode:
         raise LabError(f"setting up {title} needs root, through sudo")
@@ -180,7 +182,7 @@ def _run_recipe(layer: Layer, title: str, argv: list[str]) -> None:
     # In a PID namespace, nothing that a package starts outlives the recipe.
     isolated = _as_root("unshare", "--mount", "--pid", "--kill-child", "bash", *argv)
     with log.open("w") as output, subprocess.Popen(
-        isolated, cwd=layer.path, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        isolated, cwd=layer.path, stdin=lock, stdout=output, stderr=output
     ) as recipe:
         while recipe.returncode is None:
             try:
