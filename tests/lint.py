@@ -17,10 +17,12 @@ from lab.host import REPO, locked
 SPDX_TAG = "SPDX-License-Identifier:"
 SOURCE_NAMES = ("*.[ch]", "*.py", "*.sh", "*.md", "*.toml", "Makefile", "Kbuild", "CMakeLists.txt")
 KERNEL_FOLDERS = ("drivers", "uapi", "tests/kclient")
-# This advice names things that exist only in the kernel.
+# This advice holds only for code that builds on the newest kernel alone.
+NOT_OUT_OF_TREE = "ALLOC_WITH_SIZEOF,LINUX_VERSION_CODE"
+# This advice names helpers that only the kernel has. And libibverbs returns positive errnos.
 NOT_FOR_USER_SPACE = (
     "ARRAY_SIZE,NAKED_SSCANF,PREFER_ALIGNED,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,"
-    "PREFER_PRINTF,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,VOLATILE"
+    "PREFER_PRINTF,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,USE_NEGATIVE_ERRNO,VOLATILE"
 )
 # Debian's sparse is too old for the headers of later kernels.
 SPARSE_KERNEL = "6.12"
@@ -70,7 +72,8 @@ def checkpatch() -> str:
         in_kernel = any(map(path.is_relative_to, KERNEL_FOLDERS))
         return tool(
             layer, "/usr/src/linux/scripts/checkpatch.pl", "--no-tree", "--terse", "--no-summary",
-            "--show-types", *([] if in_kernel else ["--ignore", NOT_FOR_USER_SPACE]), "-f", path,
+            "--show-types", "--ignore", NOT_OUT_OF_TREE if in_kernel else NOT_FOR_USER_SPACE,
+            "-f", path,
         )
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
