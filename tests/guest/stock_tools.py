@@ -17,9 +17,9 @@ CM_LISTENER = "rdma resource show cm_id | grep -q LISTEN"
 
 def run_both(client, server, client_command, server_command, listener):
     """Returns what the client and the server printed."""
-    job = server.guest.start(server.inside(f"{server_command} 2>&1"))
+    job = server.guest.start(server.inside(server_command))
     server.guest.wait_until(server.inside(listener))
-    output = client.guest.run(client.inside(f"{client_command} 2>&1"), TIMEOUT).stdout
+    output = client.guest.run(client.inside(client_command), TIMEOUT).stdout
     return output, job.wait(TIMEOUT).stdout
 
 
@@ -35,6 +35,21 @@ def run_after_meeting_on_tcp(client, server, command):
 def devinfo(port):
     listing = port.guest.run(port.inside(f"ibv_devinfo -v -d {port.device.name}")).stdout
     return dict(re.findall(r"^\s*([^:\n]+):[ \t]+(.*)$", listing, re.MULTILINE))
+
+
+def check_port_events(port, side):
+    """Takes one side of network.over_veth() down and up, under the eyes of ibv_asyncwatch."""
+    guest, log = port.guest, "/run/port-events"
+    guest.run(f": >{log}")
+    watcher = guest.start(f"stdbuf -oL ibv_asyncwatch -d {port.device.name} >{log}")
+    guest.wait_until(f"grep -q 'async event FD' {log}")
+    for setting, event, state in (("down", "ERR", "DOWN"), ("up", "ACTIVE", "ACTIVE")):
+        guest.run(f"ip -n {side} link set {side} {setting}")
+        guest.wait_until(f"grep -q IBV_EVENT_PORT_{event} {log}")
+        assert devinfo(port)["state"].startswith(f"PORT_{state}")
+    watcher.kill()
+    events = re.findall(r"IBV_EVENT_PORT_(\w+)", guest.run(f"cat {log}").stdout)
+    assert events == ["ERR", "ACTIVE"], events
 
 
 def pingpong(tool, client, server, path_mtu=1024):
@@ -69,7 +84,7 @@ def rping(client, server):
     outputs = run_both(client, server, f"{command} -c", f"{command} -s", CM_LISTENER)
     sent_back, read = (re.findall(r"ping data: (.*)", output) for output in outputs)
     assert len(read) == ITERATIONS, outputs
-    assert sent_back == read
+    assert sent_back == read, outputs
 
 
 def cm_example(tool, client, server, connections=2):

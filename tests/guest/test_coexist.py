@@ -3,6 +3,7 @@
 
 import pytest
 import stock_tools
+
 from verbs.network import PATH_MTUS, RIGHT, Port, between_guests, give_address, on_eth0, over_veth
 from verbs.programs import check_cases, check_traffic
 

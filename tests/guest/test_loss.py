@@ -4,18 +4,18 @@
 import json
 
 import pytest
-from verbs.network import between_guests, impair_arrivals
+
+from verbs.network import BAD_WIRE, between_guests, impair_arrivals
 from verbs.programs import check_traffic
 
-BAD_WIRE = "loss 5% duplicate 5% delay 2ms reorder 10%"
 # A quarter of a second a try: rxe recovers a lost last packet only by this timeout.
 ACK_TIMEOUT = 16
 
 
-def check_over_impaired_wire(ports, netem, rounds, seed=1):
+def check_over_impaired_wire(ports, netem, rounds, seed=1, service="rc"):
     for port in ports:
         impair_arrivals(port.guest, netem)
-    check_traffic(*ports, rounds=rounds, seed=seed, ack_timeout=ACK_TIMEOUT)
+    check_traffic(*ports, service, rounds, seed=seed, ack_timeout=ACK_TIMEOUT)
 
 
 def dropped(port):
@@ -38,7 +38,8 @@ def test_loss_reordering_and_duplication(pair, driver, family, mtu, rounds):
 @pytest.mark.parametrize("rounds", [4, pytest.param(200, marks=pytest.mark.soak)])
 def test_bad_wire_to_rxe(pair, driver, rounds):
     ports = between_guests(pair, [driver, "rxe"])
-    check_over_impaired_wire(ports, BAD_WIRE, rounds)
+    # On such a wire rxe stalls in its own reads, even with another rxe as its peer.
+    check_over_impaired_wire(ports, BAD_WIRE, rounds, service="rc-push")
     assert all(dropped(port) > 0 for port in ports)
 
 

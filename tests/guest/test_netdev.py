@@ -6,6 +6,7 @@ import re
 
 import pytest
 import stock_tools
+
 from lab.device import Device
 from verbs.network import (
     LEFT,
@@ -29,19 +30,9 @@ def link_local_address(guest):
 
 def test_port_state_and_events_follow_the_link(guest, driver):
     port, peer = over_veth(guest, [driver, driver])
-    state = f"/sys/class/infiniband/{port.device.name}/ports/1/state"
-    guest.start(f"stdbuf -oL ibv_asyncwatch -d {port.device.name} >/tmp/events")
-    guest.wait_until("grep -q 'async event FD' /tmp/events")
-    expected = []
     # The far end of the veth takes away the carrier, the near end the whole interface.
     for side in (peer.netns, port.netns):
-        for setting, name, event in (("down", "DOWN", "ERR"), ("up", "ACTIVE", "ACTIVE")):
-            expected.append(event)
-            guest.run(f"ip -n {side} link set {side} {setting}")
-            guest.wait_until(f"grep -q {name} {state}")
-            guest.wait_until(f"(($(grep -c EVENT_PORT_ /tmp/events) >= {len(expected)}))")
-    events = guest.run("cat /tmp/events && rm /tmp/events").stdout
-    assert re.findall(r"IBV_EVENT_PORT_(\w+)", events) == expected
+        stock_tools.check_port_events(port, side)
     check_traffic(port.at(port.address), peer, rounds=1)
 
 
@@ -87,12 +78,24 @@ def test_two_processes_on_one_device(guest, shortcut):
 
 
 @pytest.mark.parametrize("shortcut", [True, False], ids=["shortcut", "packets"])
-def test_lo_and_two_devices_of_one_namespace(guest, driver, shortcut):
+def test_lo(guest, driver, shortcut):
     loopback = Port.add(guest, driver, "127.0.0.1", "lo")
     set_shortcut(loopback, shortcut)
     for port in (loopback, loopback.at("::1")):
         check_cases(["transfer.rc_*", "transfer.ud_send"], port)
-    check_traffic(on_eth0(guest, driver), on_dummy(guest, driver), rounds=2)
+
+
+def test_counters_say_why_packets_were_dropped(guest):
+    port, peer = over_veth(guest, ["srxe", "srxe"])
+    causes = {
+        "datagram.wrong_qkey_is_dropped": ["drop_qkey"],
+        "datagram.datagram_for_a_connected_qp_is_dropped": ["drop_wrong_service"],
+        "requests.peer_is_not_ready_failed_or_gone": ["drop_qp_state", "drop_no_qp"],
+    }
+    for case, counters in causes.items():
+        assert not any(peer.device.counters()[name] for name in counters)
+        check_cases([case], port, peer)
+        assert all(peer.device.counters()[name] for name in counters)
 
 
 def test_vlan_above_the_netdev(pair, driver):

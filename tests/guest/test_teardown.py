@@ -2,6 +2,7 @@
 """A device can go in mid-traffic while a process holds it, and unloading leaves nothing."""
 
 import pytest
+
 from lab.device import MODULES
 from verbs.network import (
     LEFT,

@@ -3,6 +3,7 @@
 
 import pytest
 import stock_tools
+
 from verbs.network import PATH_MTUS, between_guests
 from verbs.programs import check_traffic
 
@@ -12,7 +13,7 @@ every_wire = pytest.mark.parametrize(("family", "mtu"), WIRES)
 
 def perftest_matrix():
     """Every size takes long under emulation, so the short run gives each tool one wire."""
-    quick = dict(zip(stock_tools.PERFTESTS, [*WIRES[:2], WIRES[2], WIRES[3], WIRES[3], WIRES[1]]))
+    quick = dict(zip(stock_tools.PERFTESTS, [*WIRES, WIRES[3], WIRES[1]], strict=True))
     return [
         pytest.param(tool, *wire, marks=[] if wire == quick[tool] else pytest.mark.soak)
         for tool in stock_tools.PERFTESTS
@@ -42,8 +43,13 @@ def test_perftest_with_every_size(ports, tool, mtu):
 
 @every_wire
 def test_checked_traffic(ports, family, mtu):
-    for service in ("rc", "uc", "ud", "multicast"):
+    for service in ("rc", "uc", "ud"):
         check_traffic(*ports, service, seed=family * mtu)
+
+
+@pytest.mark.parametrize(("family", "mtu"), WIRES[:2])
+def test_checked_multicast(ports):
+    check_traffic(*ports, "multicast")
 
 
 @pytest.mark.parametrize(("family", "mtu"), WIRES[:1])

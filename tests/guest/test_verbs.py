@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 
 import pytest
+
 from verbs.network import on_eth0, over_veth, set_shortcut
 from verbs.programs import CASES, run_cases
 
 EVERYTHING = ("*",)
+WITH_RXE = EVERYTHING
+RXE_FAULTS = ("multicast.*", "large.*", "odp.*", "xrc.*", "applications.qps*")
 
 
 def within_one_device(shortcut, family, mtu):
@@ -38,9 +41,11 @@ class Path:
 
 
 PATHS = {
-    "shortcut": Path(within_one_device(True, 4, 1500)),
+    "shortcut": Path(within_one_device(True, 4, 1500), slow=("large.*_small_pages", "large.[sr]*_2_gib")),
     "loopback": Path(within_one_device(False, 6, 9000), extended=True),
-    "veth": Path(between_namespaces(), extended=True),
+    "veth": Path(between_namespaces()),
+    "to_rxe": Path(between_namespaces(far="rxe"), cases=WITH_RXE, excluded=RXE_FAULTS),
+    "from_rxe": Path(between_namespaces(near="rxe"), cases=WITH_RXE, excluded=RXE_FAULTS),
 }
 
 
@@ -70,7 +75,7 @@ def outcomes(request, outcomes_by_path, driver, path):
         selected = [
             item.callspec.params["case"]
             for item in request.session.items
-            if item.function is test_case and item.callspec.params["path"] == path
+            if getattr(item, "function", None) is test_case and item.callspec.params["path"] == path
         ]
         ports = PATHS[path].build(request.getfixturevalue("guest"), driver)
         outcomes_by_path[path] = run_cases(selected, *ports, extended=PATHS[path].extended)

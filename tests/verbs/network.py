@@ -10,6 +10,7 @@ ROCE_PORT = 4791
 LEFT, RIGHT = "left", "right"
 PRIVATE_ADDRESSES = {4: "198.51.100.{}", 6: "2001:db8:1::{}"}
 PATH_MTUS = {1500: 1024, 9000: 4096}
+BAD_WIRE = "loss 5% duplicate 5% delay 2ms reorder 10%"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def on_eth0(guest, driver, family=4, mtu=1500):
 
 
 def between_guests(pair, drivers, family=4, mtu=1500):
-    return [on_eth0(guest, driver, family, mtu) for guest, driver in zip(pair, drivers)]
+    ends = zip(pair, drivers, strict=True)
+    return [on_eth0(guest, driver, family, mtu) for guest, driver in ends]
 
 
 def give_address(guest, netdev, host, family=4, netns=None):
@@ -76,7 +78,7 @@ def over_veth(guest, drivers, family=4, mtu=1500):
     addresses = [give_address(guest, side, n, family, side) for n, side in enumerate(sides, 1)]
     return [
         Port.add(guest, driver, address, side, side)
-        for driver, address, side in zip(drivers, addresses, sides)
+        for driver, address, side in zip(drivers, addresses, sides, strict=True)
     ]
 
 
@@ -86,7 +88,7 @@ def set_shortcut(port, enabled):
         port.guest.run(f"echo {int(enabled)} >/sys/module/srxe/parameters/local_shortcut")
 
 
-def impair_arrivals(guest, netem):
+def impair_arrivals(guest, netem=BAD_WIRE):
     """Applies netem to each RoCE packet that arrives on eth0, where trains are already split."""
     redirect = "action mirred egress redirect dev impaired"
     guest.run(f"""set -e

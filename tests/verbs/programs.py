@@ -34,10 +34,13 @@ def device_options(near, far=None):
 def run_cases(patterns, near, far=None, extended=False):
     """Returns the outcome of each case by name. Both ports are in one guest."""
     command = f"verbs_cases {device_options(near, far)} {'-x' if extended else ''}"
-    result = near.guest.run(f"{command} {shlex.join(patterns)} 2>&1", TIMEOUT, check=False)
+    # Huge pages are taken on demand and given back, so this costs later tests no memory.
+    script = f"""echo 64 >/proc/sys/vm/nr_overcommit_hugepages
+        {command} {shlex.join(patterns)} 2>&1"""
+    result = near.guest.run(script, TIMEOUT, check=False)
     *fields, rest = re.split(r"^== (\w+) (\S+)\n", result.stdout, flags=re.MULTILINE)
     assert fields and not rest, result.stdout
-    reports = zip(fields[0::3], fields[1::3], fields[2::3])
+    reports = zip(fields[0::3], fields[1::3], fields[2::3], strict=True)
     return {name: Outcome(verdict, output) for output, verdict, name in reports}
 
 
@@ -62,7 +65,7 @@ def start_traffic(client, server, service, rounds, seed=1, ack_timeout=PATIENT_A
 def finish_traffic(jobs, rounds):
     outputs = [job.wait(TIMEOUT, check=False) for job in jobs]
     verified = f"verified {rounds * ROUND_MESSAGES} messages each way\n"
-    report = "\n".join(result.stdout + result.stderr for result in outputs)
+    report = "\n".join(f"{job.script}\n{job.stdout}{job.stderr}" for job in jobs)
     assert [result.stdout for result in outputs] == [verified, verified], report
 
 

@@ -13,10 +13,12 @@
 #define USAGE "PATTERN..."
 #define WAITS_PER_CASE 10
 
-static struct test_case {
+struct test_case {
 	char *name;
 	void (*run)(void);
-} *cases;
+};
+
+static struct test_case *cases;
 static int case_count;
 
 void add_case(const char *file, const char *name, void (*run)(void))

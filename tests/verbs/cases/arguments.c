@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Control verbs with bad arguments give the documented errno and leave the object usable. */
+#include <arpa/inet.h>
 #include <sys/mman.h>
 
 #include "case.h"
 
 /* Tries the step up to @state with one attribute set to @value, then puts the attribute back. */
-#define EXPECT_BAD_ATTRIBUTE(end, state, field, value)   \
-	do {                                             \
-		struct end *tried = (end);               \
-		struct ibv_qp_attr good = tried->attr;   \
-		step("%s", #field);                      \
-		tried->attr.field = (value);             \
-		expect_bad_step(tried, state);           \
-		tried->attr = good;                      \
+#define EXPECT_BAD_ATTRIBUTE(end, state, field, value) \
+	do {                                           \
+		struct end *tried = (end);             \
+		struct ibv_qp_attr good = tried->attr; \
+		step("%s", #field);                    \
+		tried->attr.field = (value);           \
+		expect_bad_step(tried, state);         \
+		tried->attr = good;                    \
 	} while (0)
 
 static void expect_bad_step(struct end *end, enum ibv_qp_state state)
 {
-	CHECK(try_modify(end, state, required_attributes(IBV_QPT_RC, state)) == EINVAL);
+	CHECK_EQ(try_modify(end, state, required_attributes(IBV_QPT_RC, state)), EINVAL);
 	CHECK_EQ(end_query(end).qp_state, state - 1);
 }
 
@@ -73,6 +74,17 @@ CASE(attribute_that_the_transition_forbids)
 	ping(pair);
 }
 
+CASE(gids_of_different_families)
+{
+	struct pair pair = pair_create(IBV_QPT_RC);
+	union ibv_gid other;
+
+	inet_pton(AF_INET6, gid_is_ipv4(&near->gid) ? "2001:db8::1" : "::ffff:192.0.2.1", &other);
+	end_advance(pair.a, IBV_QPS_INIT);
+	EXPECT_BAD_ATTRIBUTE(pair.a, IBV_QPS_RTR, ah_attr.grh.dgid, other);
+	ping(pair_connect(pair));
+}
+
 static void expect_bad_cap(struct ibv_qp_cap cap)
 {
 	struct ibv_qp_init_attr_ex init = qp_defaults(near, IBV_QPT_RC);
@@ -96,13 +108,14 @@ CASE(queue_beyond_the_limits)
 	expect_bad_cap((struct ibv_qp_cap){ UINT32_MAX, UINT32_MAX, 1, 1, 0 });
 	CHECK_REFUSED(ibv_create_srq(near->pd, &deep), EINVAL);
 	CHECK_REFUSED(ibv_create_srq(near->pd, &wide), EINVAL);
-	CHECK_REFUSED(ibv_create_cq(near->context, near->limits.max_cqe + 1, NULL, NULL, 0), EINVAL);
+	CHECK_REFUSED(ibv_create_cq(near->context, near->limits.max_cqe + 1, NULL, NULL, 0),
+		      EINVAL);
 	CHECK_REFUSED(ibv_create_cq(near->context, 0, NULL, NULL, 0), EINVAL);
 	CHECK_REFUSED(ibv_create_cq(near->context, 1, NULL, NULL, near->context->num_comp_vectors),
 		      EINVAL);
 
 	init.cap = (struct ibv_qp_cap){ depth, depth, 1, 1, 0 };
-	ping(pair_connect(pair_of(end_create_from(near, init), end_create(far, IBV_QPT_RC))));
+	ping(connected_from(init));
 }
 
 CASE(bad_registration)

@@ -2,21 +2,6 @@
 /* Requests with a bad opcode or length, and requests that nobody answers. */
 #include "case.h"
 
-/* A device may refuse a malformed request when it is posted, or fail it later. */
-static void expect_rejected(struct pair pair, struct ibv_send_wr *wr, enum ibv_wc_status status)
-{
-	int error;
-
-	post_receive(pair.b, whole(pair.b->buffer));
-	error = try_post(pair.a, wr);
-	if (error)
-		CHECK_EQ(error, EINVAL);
-	else
-		expect_send_error(pair.a, wr, status);
-	expect_empty(pair.b->init.recv_cq);
-	pair_verify(pair);
-}
-
 static void expect_bad_opcode(enum ibv_qp_type type, enum ibv_wr_opcode opcode)
 {
 	struct pair pair = connected(type);
@@ -79,20 +64,14 @@ CASE(too_much_inline_data)
 	ping(pair);
 }
 
-static struct ibv_send_wr *write_at(struct pair pair, size_t offset)
-{
-	return work(IBV_WR_RDMA_WRITE, span(pair.a->buffer, offset, 100),
-		    span(pair.b->buffer, offset, 100));
-}
-
 /* A good write, a malformed one and another good one. */
 static struct ibv_send_wr *list_with_a_bad_middle(struct pair pair)
 {
-	struct ibv_send_wr *list = write_at(pair, 0);
+	struct ibv_send_wr *list = small_write(pair, 0);
 
-	list->next = flagged(write_at(pair, 1000), IBV_SEND_INLINE);
+	list->next = flagged(small_write(pair, 1000), IBV_SEND_INLINE);
 	list->next->sg_list->length = pair.a->init.cap.max_inline_data + 1;
-	list->next->next = write_at(pair, 9000);
+	list->next->next = small_write(pair, 9000);
 	return list;
 }
 
@@ -104,7 +83,7 @@ CASE(list_is_posted_up_to_the_bad_request)
 	expect_too_big(ibv_post_send(pair.a->qp, list, &refused));
 	CHECK(refused == list->next);
 	expect_sent(pair.a, list);
-	model_copy(span(pair.b->buffer, 0, 100), span(pair.a->buffer, 0, 100));
+	await_small_write(pair, 0);
 	pair_verify(pair);
 	ping(pair);
 }
@@ -170,11 +149,11 @@ CASE(rnr_retries_run_out)
 
 static void expect_retries_to_run_out(struct pair pair)
 {
-	struct ibv_send_wr *first = write_at(pair, 0);
+	struct ibv_send_wr *first = small_write(pair, 0);
 
 	pair.a->attr.timeout = 10;
 	end_advance(pair.a, IBV_QPS_RTS);
-	first->next = write_at(pair, 1000);
+	first->next = small_write(pair, 1000);
 	expect_send_error(pair.a, post(pair.a, first), IBV_WC_RETRY_EXC_ERR);
 	expect_send_error(pair.a, first->next, IBV_WC_WR_FLUSH_ERR);
 	expect_state(pair.a, IBV_QPS_ERR);
@@ -205,12 +184,12 @@ CASE(peer_is_not_ready_failed_or_gone)
 CASE(peer_that_gets_ready_late_is_reached_by_a_retry)
 {
 	struct pair pair = pair_create(IBV_QPT_RC);
-	struct ibv_send_wr *wr = write_at(pair, 0);
+	struct ibv_send_wr *wr = small_write(pair, 0);
 
 	end_advance(pair.a, IBV_QPS_RTS);
 	post(pair.a, wr);
 	end_advance(pair.b, IBV_QPS_RTR);
 	expect_sent(pair.a, wr);
-	model_copy(span(pair.b->buffer, 0, 100), span(pair.a->buffer, 0, 100));
+	await_small_write(pair, 0);
 	pair_verify(pair);
 }

@@ -151,9 +151,9 @@ CASE(post_after_a_transport_error_is_flushed)
 	struct pair pair = connected(IBV_QPT_RC);
 	struct span outside = span(pair.b->buffer, END_BYTES, 8);
 
-	expect_send_error(pair.a,
-			  post(pair.a, work(IBV_WR_RDMA_WRITE, span(pair.a->buffer, 0, 8), outside)),
-			  IBV_WC_REM_ACCESS_ERR);
+	expect_send_error(
+		pair.a, post(pair.a, work(IBV_WR_RDMA_WRITE, span(pair.a->buffer, 0, 8), outside)),
+		IBV_WC_REM_ACCESS_ERR);
 	/* Nothing here has asked for the state, so the provider must learn it from the driver. */
 	expect_send_error(pair.a, post(pair.a, empty_send()), IBV_WC_WR_FLUSH_ERR);
 	expect_receive_error(pair.a, post_receive(pair.a, NOTHING), IBV_WC_WR_FLUSH_ERR);

@@ -9,8 +9,9 @@ static void sweep_sizes(enum ibv_qp_type type, enum ibv_wr_opcode opcode)
 {
 	struct pair pair = connected(type);
 	uint32_t mtu = mtu_bytes(pair.a->attr.path_mtu);
-	const uint32_t sizes[] = { 0,	1,	 2,	  3,	       4,    mtu - 1,
-				   mtu, mtu + 1, 2 * mtu, 2 * mtu + 3, 61003 };
+	const uint32_t sizes[] = {
+		0, 1, 2, 3, 4, mtu - 1, mtu, mtu + 1, 2 * mtu, 2 * mtu + 3, 61003
+	};
 	uint32_t header = type == IBV_QPT_UD ? GRH_BYTES : 0;
 
 	for (int i = 0; i < COUNT(sizes) && !(header && sizes[i] > mtu); i++) {
@@ -176,7 +177,7 @@ CASE(inline_data_of_512_bytes)
 		uint32_t granted;
 
 		init.cap.max_inline_data = 512;
-		pair = pair_connect(pair_of(end_create_from(near, init), end_create(far, type)));
+		pair = connected_from(init);
 		granted = pair.a->init.cap.max_inline_data;
 		CHECK(granted >= 512);
 		send_inline(pair, IBV_WR_SEND, 3);
@@ -255,7 +256,7 @@ CASE(sq_sig_all_signals_everything)
 	struct span from, into;
 
 	init.sq_sig_all = 1;
-	pair = pair_connect(pair_of(end_create_from(near, init), end_create(far, IBV_QPT_RC)));
+	pair = connected_from(init);
 	from = span(pair.a->buffer, 0, 100);
 	into = span(pair.b->buffer, 0, 100);
 	transfer_work(pair, unsignalled(work(IBV_WR_RDMA_WRITE, from, into)), from, into);

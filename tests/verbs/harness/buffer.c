@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "buffer.h"
 
@@ -13,6 +14,25 @@ void *map_anonymous(size_t length)
 
 	CHECK(bytes != MAP_FAILED);
 	return bytes;
+}
+
+void *map_huge_aligned(size_t length)
+{
+	return (void *)roundup((uintptr_t)map_anonymous(length + HUGE_PAGE), HUGE_PAGE);
+}
+
+void map_file_at(void *address, size_t length, int fd)
+{
+	CHECK(mmap(address, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
+	      address);
+}
+
+int memory_file(size_t length, unsigned int memfd_flags)
+{
+	int fd = memfd_create("verbs", memfd_flags);
+
+	CHECK_OK(ftruncate(fd, length));
+	return fd;
 }
 
 void fill_random(void *bytes, size_t length, uint64_t seed)

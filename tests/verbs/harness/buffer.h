@@ -30,6 +30,10 @@ struct span {
 #define NOTHING ((struct span){ 0 })
 
 void *map_anonymous(size_t length);
+void *map_huge_aligned(size_t length);
+/* Replaces the mapping at @address. */
+void map_file_at(void *address, size_t length, int fd);
+int memory_file(size_t length, unsigned int memfd_flags);
 void fill_random(void *bytes, size_t length, uint64_t seed);
 
 /* Takes @bytes as they are, without touching or registering them; the model is all zeros. */

@@ -5,12 +5,12 @@
 
 #include "work.h"
 
-#define CASE(name)                                               \
-	static void name(void);                                  \
+#define CASE(name)                                                \
+	static void name(void);                                   \
 	static void __attribute__((constructor)) add_##name(void) \
-	{                                                        \
-		add_case(__FILE__, #name, name);                 \
-	}                                                        \
+	{                                                         \
+		add_case(__FILE__, #name, name);                  \
+	}                                                         \
 	static void name(void)
 
 void add_case(const char *file, const char *name, void (*run)(void));

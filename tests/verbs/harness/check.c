@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <execinfo.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -51,7 +52,7 @@ void step(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	snprintf(current_step, sizeof(current_step), "step: %s\n", text);
+	snprintf(current_step, sizeof(current_step), "at: %s\n", text);
 }
 
 void require(bool present, const char *feature)
@@ -86,6 +87,32 @@ void keep_waiting(struct waiter *waiter, const char *file, int line, const char 
 void linger(void)
 {
 	usleep(30 * 1000);
+}
+
+struct task {
+	pthread_t thread;
+	void (*run)(int index);
+	int index;
+};
+
+static void *run_task(void *argument)
+{
+	struct task *task = argument;
+
+	task->run(task->index);
+	return NULL;
+}
+
+void in_parallel(void (*run)(int), int count)
+{
+	struct task tasks[count];
+
+	for (int i = 0; i < count; i++) {
+		tasks[i] = (struct task){ .run = run, .index = i };
+		CHECK_OK(pthread_create(&tasks[i].thread, NULL, run_task, &tasks[i]));
+	}
+	for (int i = 0; i < count; i++)
+		CHECK_OK(pthread_join(tasks[i].thread, NULL));
 }
 
 /* A 64-bit linear congruential generator, with its strong high half folded into the low one. */

@@ -14,6 +14,7 @@
 #define MIB (1ul << 20)
 #define GIB (1ul << 30)
 #define PAGE 4096ul
+#define HUGE_PAGE (2 * MIB)
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
@@ -26,9 +27,11 @@
 #define CHECK_REFUSED(call, error) CHECK_EQ((call) ? 0 : errno, error)
 
 /* Evaluates @condition until it holds, and fails if that takes longer than patience_seconds. */
-#define WAIT_UNTIL(condition)                                  \
-	for (struct waiter waiter = { 0 }; !(condition);)      \
-		keep_waiting(&waiter, __FILE__, __LINE__, #condition)
+#define WAIT_UNTIL(condition)                                                  \
+	do {                                                                   \
+		for (struct waiter waiter = { 0 }; !(condition);)              \
+			keep_waiting(&waiter, __FILE__, __LINE__, #condition); \
+	} while (0)
 
 struct waiter {
 	uint64_t since_ns;
@@ -49,6 +52,9 @@ uint64_t now_ns(void);
 void keep_waiting(struct waiter *waiter, const char *file, int line, const char *text);
 /* Gives something that must not happen the time to happen. A slow machine cannot fail on it. */
 void linger(void);
+
+/* Calls @run(0) to @run(count - 1), each in a thread of its own, and waits for them all. */
+void in_parallel(void (*run)(int), int count);
 
 uint64_t random_next(uint64_t *state);
 

@@ -59,8 +59,8 @@ struct ibv_qp_init_attr_ex qp_defaults(struct host *host, enum ibv_qp_type type)
 		.send_cq = cq_create(host, 4 * QUEUE_DEPTH, NULL),
 		.recv_cq = cq_create(host, 4 * QUEUE_DEPTH, NULL),
 		.cap = { QUEUE_DEPTH, QUEUE_DEPTH, QUEUE_SGES, QUEUE_SGES, QUEUE_INLINE },
-		.comp_mask = IBV_QP_INIT_ATTR_PD |
-			     (extended_api ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
+		.comp_mask =
+			IBV_QP_INIT_ATTR_PD | (extended_api ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
 		.pd = host->pd,
 		.send_ops_flags = operations_of(type),
 	};
@@ -183,6 +183,16 @@ struct pair pair_connect(struct pair pair)
 struct pair connected(enum ibv_qp_type type)
 {
 	return pair_connect(pair_create(type));
+}
+
+struct pair connected_from(struct ibv_qp_init_attr_ex init)
+{
+	return pair_connect(pair_of(end_create_from(near, init), end_create(far, init.qp_type)));
+}
+
+struct pair connected_to(struct ibv_qp_init_attr_ex init)
+{
+	return pair_connect(pair_of(end_create(near, init.qp_type), end_create_from(far, init)));
 }
 
 struct pair reversed(struct pair pair)

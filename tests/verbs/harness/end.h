@@ -49,6 +49,9 @@ struct pair pair_of(struct end *a, struct end *b);
 struct pair pair_create(enum ibv_qp_type type);
 struct pair pair_connect(struct pair pair);
 struct pair connected(enum ibv_qp_type type);
+/* A pair whose end a, or b, is made from @init. */
+struct pair connected_from(struct ibv_qp_init_attr_ex init);
+struct pair connected_to(struct ibv_qp_init_attr_ex init);
 struct pair reversed(struct pair pair);
 /* Back to RTS from any state. */
 void pair_reconnect(struct pair pair);

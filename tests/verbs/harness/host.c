@@ -137,7 +137,7 @@ union ibv_gid multicast_group(const struct host *host, uint8_t number)
 	return group;
 }
 
-bool readable(int fd)
+static bool readable(int fd)
 {
 	struct pollfd wanted = { .fd = fd, .events = POLLIN };
 
@@ -171,4 +171,21 @@ void expect_no_event(struct host *host)
 	linger();
 	if (take_event(host, &event))
 		FAIL("unexpected event \"%s\"", ibv_event_type_str(event.event_type));
+}
+
+void expect_cq_event(struct ibv_cq *cq)
+{
+	struct ibv_cq *notified;
+	void *context;
+
+	WAIT_UNTIL(readable(cq->channel->fd));
+	CHECK_OK(ibv_get_cq_event(cq->channel, &notified, &context));
+	CHECK(notified == cq);
+	ibv_ack_cq_events(cq, 1);
+}
+
+void expect_no_cq_event(struct ibv_cq *cq)
+{
+	linger();
+	CHECK(!readable(cq->channel->fd));
 }

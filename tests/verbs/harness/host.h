@@ -41,6 +41,8 @@ bool take_event(struct host *host, struct ibv_async_event *event);
 /* @object is the QP, CQ or SRQ that the next event must name. */
 void expect_event(struct host *host, enum ibv_event_type type, const void *object);
 void expect_no_event(struct host *host);
-bool readable(int fd);
+/* Waits for the event of @cq on its channel, and acknowledges it. */
+void expect_cq_event(struct ibv_cq *cq);
+void expect_no_cq_event(struct ibv_cq *cq);
 
 #endif

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <stdlib.h>
+#include <string.h>
 
 #include "work.h"
+
+#define SMALL_WRITE_BYTES 100
 
 bool is_send(enum ibv_wr_opcode opcode)
 {
@@ -57,6 +60,21 @@ struct ibv_send_wr *work(enum ibv_wr_opcode opcode, struct span local, struct sp
 struct ibv_send_wr *empty_send(void)
 {
 	return work(IBV_WR_SEND, NOTHING, NOTHING);
+}
+
+struct ibv_send_wr *small_write(struct pair pair, size_t offset)
+{
+	return work(IBV_WR_RDMA_WRITE, span(pair.a->buffer, offset, SMALL_WRITE_BYTES),
+		    span(pair.b->buffer, offset, SMALL_WRITE_BYTES));
+}
+
+void await_small_write(struct pair pair, size_t offset)
+{
+	struct buffer *to = pair.b->buffer;
+
+	model_copy(span(to, offset, SMALL_WRITE_BYTES),
+		   span(pair.a->buffer, offset, SMALL_WRITE_BYTES));
+	WAIT_UNTIL(!memcmp(to->bytes + offset, to->model + offset, SMALL_WRITE_BYTES));
 }
 
 struct ibv_send_wr *flagged(struct ibv_send_wr *wr, unsigned int flags)
@@ -215,6 +233,14 @@ void transfer_each_way(struct pair pair, struct span local, struct span remote)
 	transfer(pair, IBV_WR_SEND, local, remote);
 }
 
+void transfer_every_kind(struct pair pair, struct span local, struct span remote)
+{
+	transfer_each_way(pair, local, remote);
+	local.length = 8;
+	remote.length = 8;
+	transfer(pair, IBV_WR_ATOMIC_FETCH_AND_ADD, local, remote);
+}
+
 void ping(struct pair pair)
 {
 	static size_t pings;
@@ -237,4 +263,18 @@ void expect_denied(struct pair pair, enum ibv_wr_opcode opcode, struct span remo
 {
 	transfer_fails(pair, opcode, span(pair.a->buffer, 0, remote.length), remote,
 		       IBV_WC_REM_ACCESS_ERR);
+}
+
+void expect_rejected(struct pair pair, struct ibv_send_wr *wr, enum ibv_wc_status status)
+{
+	int error;
+
+	post_receive(pair.b, whole(pair.b->buffer));
+	error = try_post(pair.a, wr);
+	if (error)
+		CHECK_EQ(error, EINVAL);
+	else
+		expect_send_error(pair.a, wr, status);
+	expect_empty(pair.b->init.recv_cq);
+	pair_verify(pair);
 }

@@ -12,6 +12,10 @@ struct ibv_send_wr *work(enum ibv_wr_opcode opcode, struct span local, struct sp
 struct ibv_send_wr *work_list(enum ibv_wr_opcode opcode, const struct span *local, int count,
 			      struct span remote);
 struct ibv_send_wr *empty_send(void);
+/* Writes 100 bytes at @offset of a's buffer to the same offset of b's. */
+struct ibv_send_wr *small_write(struct pair pair, size_t offset);
+/* Waits, without polling, until that write has arrived, and applies it to the model. */
+void await_small_write(struct pair pair, size_t offset);
 struct ibv_send_wr *flagged(struct ibv_send_wr *wr, unsigned int flags);
 struct ibv_send_wr *unsignalled(struct ibv_send_wr *wr);
 
@@ -34,11 +38,12 @@ struct ibv_wc expect_delivered(struct end *end, uint64_t id, const struct ibv_se
 void execute(struct end *end, struct ibv_send_wr *wr);
 
 /* Does all of one transfer: receive, request, completions, and comparing both buffers. */
-void transfer_work(struct pair pair, struct ibv_send_wr *wr, struct span local,
-		   struct span remote);
+void transfer_work(struct pair pair, struct ibv_send_wr *wr, struct span local, struct span remote);
 void transfer(struct pair pair, enum ibv_wr_opcode opcode, struct span local, struct span remote);
 /* A write, a read and a send, each with data that the other side does not have yet. */
 void transfer_each_way(struct pair pair, struct span local, struct span remote);
+/* transfer_each_way(), then an atomic. Both spans start on an 8-byte boundary. */
+void transfer_every_kind(struct pair pair, struct span local, struct span remote);
 /* Shows with one send that the pair works. */
 void ping(struct pair pair);
 /* The request must fail with @status and change no memory. Reconnects the pair afterwards. */
@@ -46,5 +51,7 @@ void transfer_fails(struct pair pair, enum ibv_wr_opcode opcode, struct span loc
 		    struct span remote, enum ibv_wc_status status);
 /* transfer_fails() with IBV_WC_REM_ACCESS_ERR, from the start of a's own buffer. */
 void expect_denied(struct pair pair, enum ibv_wr_opcode opcode, struct span remote);
+/* A device may refuse a malformed request when it is posted, or fail it later. */
+void expect_rejected(struct pair pair, struct ibv_send_wr *wr, enum ibv_wc_status status);
 
 #endif

@@ -11,7 +11,7 @@
 #include "channel.h"
 #include "plan.h"
 
-#define USAGE "rc|uc|ud|multicast SEED ROUNDS ACK_TIMEOUT [SERVER]"
+#define USAGE "rc|rc-push|uc|ud|multicast SEED ROUNDS ACK_TIMEOUT [SERVER]"
 #define MULTICAST_QP 0xffffff
 /* Close enough to 2^24 that every run wraps. */
 #define FIRST_PSN 0xffffc0
@@ -26,12 +26,14 @@ struct greeting {
 static const struct service {
 	const char *name;
 	enum ibv_qp_type type;
+	enum repertoire repertoire;
 	bool multicast;
 } services[] = {
-	{ "rc", IBV_QPT_RC, false },
-	{ "uc", IBV_QPT_UC, false },
-	{ "ud", IBV_QPT_UD, false },
-	{ "multicast", IBV_QPT_UD, true },
+	{ "rc", IBV_QPT_RC, EVERY_OPERATION, false },
+	{ "rc-push", IBV_QPT_RC, SENDS_AND_WRITES, false },
+	{ "uc", IBV_QPT_UC, SENDS_AND_WRITES, false },
+	{ "ud", IBV_QPT_UD, SENDS, false },
+	{ "multicast", IBV_QPT_UD, SENDS, true },
 };
 
 static struct end *end;
@@ -46,17 +48,18 @@ static const struct service *find_service(const char *name)
 	usage_error(USAGE);
 }
 
-static void prepare_plans(uint64_t my_seed, uint64_t their_seed)
+static void prepare_plans(const struct service *service, uint64_t my_seed, uint64_t their_seed)
 {
 	struct buffer *mine = buffer_create(near->pd, MEMORY_BYTES, ACCESS_ALL);
 	struct buffer *theirs = buffer_wrap(NULL, MEMORY_BYTES);
-	enum ibv_qp_type type = end->qp->qp_type;
+	enum ibv_qp_type type = service->type;
 
 	fill_random(mine->bytes, MEMORY_BYTES, my_seed);
 	model_accept(whole(mine));
 	fill_random(theirs->model, MEMORY_BYTES, their_seed);
 	outgoing = (struct plan){
 		.type = type,
+		.repertoire = service->repertoire,
 		.max_length = type == IBV_QPT_UD ? mtu_bytes(end->attr.path_mtu) : MAX_MESSAGE,
 		.random = ~my_seed,
 		.requester = mine,
@@ -159,7 +162,7 @@ int main(int argc, char **argv)
 	open_hosts();
 	end = end_create(near, service->type);
 	end->attr.timeout = atoi(operands[3]);
-	prepare_plans(seed + client, seed + !client);
+	prepare_plans(service, seed + client, seed + !client);
 	channel = channel_open(operands[4]);
 	meet(service, client);
 	for (unsigned long round = 0; round < rounds; round++)

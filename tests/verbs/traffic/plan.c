@@ -11,7 +11,7 @@ static uint32_t below(struct plan *plan, uint32_t limit)
 
 static enum ibv_wr_opcode draw_opcode(struct plan *plan)
 {
-	static const enum ibv_wr_opcode opcodes[] = {
+	static const enum ibv_wr_opcode opcodes[EVERY_OPERATION] = {
 		IBV_WR_SEND,
 		IBV_WR_SEND_WITH_IMM,
 		IBV_WR_RDMA_WRITE,
@@ -22,9 +22,7 @@ static enum ibv_wr_opcode draw_opcode(struct plan *plan)
 		IBV_WR_ATOMIC_CMP_AND_SWP,
 	};
 
-	if (plan->type == IBV_QPT_RC)
-		return opcodes[below(plan, COUNT(opcodes))];
-	return opcodes[below(plan, plan->type == IBV_QPT_UC ? 4 : 2)];
+	return opcodes[below(plan, plan->repertoire)];
 }
 
 static uint32_t draw_length(struct plan *plan)
@@ -73,9 +71,9 @@ static void plan_receive(struct plan *plan, struct message *message, uint32_t le
 		message->receive[0] = message->header;
 		plan->inbox_next += GRH_BYTES;
 	}
-	message->receive_count = datagram + draw_parts(plan, message->receive + datagram,
-						       QUEUE_SGES - datagram, plan->responder,
-						       &plan->inbox_next, length + below(plan, 3));
+	message->receive_count =
+		datagram + draw_parts(plan, message->receive + datagram, QUEUE_SGES - datagram,
+				      plan->responder, &plan->inbox_next, length + below(plan, 3));
 }
 
 static void plan_send_or_write(struct plan *plan, struct message *message,

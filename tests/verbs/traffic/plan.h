@@ -23,6 +23,13 @@
 #define RESULTS_START (INBOX_START + FRESH_BYTES)
 #define MEMORY_BYTES (RESULTS_START + FRESH_BYTES)
 
+/* Each is a number of opcodes, counted from the start of draw_opcode()'s table. */
+enum repertoire {
+	SENDS = 2,
+	SENDS_AND_WRITES = 4,
+	EVERY_OPERATION = 8,
+};
+
 struct message {
 	struct ibv_send_wr *wr;
 	struct span header; /* UD */
@@ -33,6 +40,7 @@ struct message {
 
 struct plan {
 	enum ibv_qp_type type;
+	enum repertoire repertoire;
 	uint32_t max_length;
 	uint64_t random;
 	struct buffer *requester;
