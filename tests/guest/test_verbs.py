@@ -14,6 +14,7 @@ from verbs.network import on_eth0, over_veth, set_shortcut
 from verbs.programs import CASES, run_cases
 
 EVERYTHING = ("*",)
+SLOW_ON_ANY_PATH = ("large.*_small_pages", "large.send_*", "large.read_*")
 WITH_RXE = EVERYTHING
 RXE_FAULTS = ("multicast.*", "large.*", "odp.*", "xrc.*", "applications.qps*")
 
@@ -41,7 +42,7 @@ class Path:
 
 
 PATHS = {
-    "shortcut": Path(within_one_device(True, 4, 1500), slow=("large.*_small_pages", "large.[sr]*_2_gib")),
+    "shortcut": Path(within_one_device(True, 4, 1500), slow=SLOW_ON_ANY_PATH),
     "loopback": Path(within_one_device(False, 6, 9000), extended=True),
     "veth": Path(between_namespaces()),
     "to_rxe": Path(between_namespaces(far="rxe"), cases=WITH_RXE, excluded=RXE_FAULTS),

@@ -6,9 +6,9 @@
 #include "case.h"
 
 /* Tries the step up to @state with one attribute set to @value, then puts the attribute back. */
-#define EXPECT_BAD_ATTRIBUTE(end, state, field, value) \
+#define EXPECT_BAD_ATTRIBUTE(of, state, field, value)  \
 	do {                                           \
-		struct end *tried = (end);             \
+		struct end *tried = (of);              \
 		struct ibv_qp_attr good = tried->attr; \
 		step("%s", #field);                    \
 		tried->attr.field = (value);           \
