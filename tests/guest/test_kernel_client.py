@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Verbs that only kernel clients can reach, through the module in tests/kclient."""
+
+import re
+import shutil
+
+import pytest
+
+from lab import build, image
+from lab.host import REPO, locked
+
+SOURCE = REPO / "tests/kclient"
+CASES = re.findall(r'\{ "(\w+)",', (SOURCE / "main.c").read_text())
+MR_PAGE_SIZES = [512, 4 << 10, 64 << 10, 2 << 20]
+
+
+@pytest.fixture(scope="module")
+def module_path(request):
+    """Builds in a copy, since kernels before 6.13 write their output beside the source."""
+    kernel = image.kernel(request.config.option.kernel)
+    folder = build.BUILD / f"kclient-{kernel.release}"
+    with locked(build.LOCK):
+        shutil.copytree(SOURCE, REPO / folder, dirs_exist_ok=True)
+        headers = f"/usr/lib/modules/{kernel.release}/build"
+        build.make(kernel, "-C", headers, f"M=/srxe/{folder}", "W=1", "KCFLAGS=-Werror", "modules")
+    return f"/srxe/{folder}/kclient.ko"
+
+
+@pytest.fixture(params=[1, 0], ids=["shortcut", "packets"])
+def device(request, guest, driver):
+    device = guest.add_link(driver)
+    if driver == "srxe":
+        guest.run(f"echo {request.param} >/sys/module/srxe/parameters/local_shortcut")
+    return device
+
+
+def check_cases(module_path, device, cases):
+    guest = device.guest
+    load = f"insmod {module_path} device={device.name} gid_index={device.gid_index(guest.ip4)}"
+    failures = []
+    for case in cases:
+        script = f"{load} case={case} && rmmod kclient || ! dmesg | tail -n 3"
+        result = guest.run(script, timeout=300, check=False)
+        if result.returncode:
+            failures.append(f"{case}: {result.stderr}{result.stdout}")
+    assert not failures, "\n".join(failures)
+
+
+def test_kernel_verbs(module_path, device):
+    assert CASES
+    check_cases(module_path, device, CASES)
+
+
+def test_fast_registration_page_sizes(module_path, device):
+    attributes = device.guest.run(f"ibv_devinfo -v -d {device.name}").stdout
+    supported = int(re.search(r"page_size_cap:\s*(\w+)", attributes)[1], 16)
+    assert all(size & supported for size in MR_PAGE_SIZES if size >= 4096)
+    sizes = [size for size in MR_PAGE_SIZES if size & supported]
+    check_cases(module_path, device, [f"fast_registration mr_page_size={size}" for size in sizes])
