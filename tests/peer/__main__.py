@@ -8,6 +8,7 @@ import time
 import traceback
 
 from .cases import CASES
+from .puppet import Patience
 from .rig import Rig
 
 
@@ -28,13 +29,14 @@ def run_case(rig, name):
 
 def main():
     parser = argparse.ArgumentParser(prog="python3 -m peer", description=__doc__)
-    parser.add_argument("plan", type=argparse.FileType(), help="JSON: cases, and Rig's arguments")
+    parser.add_argument("plan", type=argparse.FileType(), help="JSON, as host.py writes it")
     parser.add_argument("results", type=argparse.FileType("w"))
     arguments = parser.parse_args()
     plan = json.load(arguments.plan)
     rig = Rig(**plan["rig"])
     gc.freeze()  # scanning scapy's objects would stall the peer in mid-case
-    for name in plan["cases"]:
+    for name, seconds in plan["patience"].items():
+        Patience.seconds = seconds
         print(json.dumps(run_case(rig, name)), file=arguments.results, flush=True)
     rig.puppet.close()
 

@@ -7,7 +7,7 @@ import struct
 
 from .connection import Connection, gid
 from .packet import UD, Op, source_port
-from .puppet import PATIENCE
+from .puppet import Patience
 from .verbs import CmEvent
 
 GSI_QPN, GSI_QKEY = 1, 0x80010000
@@ -62,7 +62,7 @@ class ManagedConnection(Connection):
     def _expect_mad(self, wanted):
         """Passes over repeats, and the farewells of earlier connections."""
         while True:
-            packet = self.link.receive(GSI_QPN, PATIENCE)
+            packet = self.link.receive(GSI_QPN, Patience.seconds)
             assert packet, f"no CM message {wanted:#x}"
             packet.check(opcode=UD | Op.SEND_ONLY, qkey=GSI_QKEY, src_qp=GSI_QPN)
             start, transaction, attribute = _MAD_HEADER.unpack_from(packet.payload)
@@ -123,8 +123,8 @@ class ManagedConnection(Connection):
         depth, rnr_retry = settings.rd_atomic, settings.rnr_retry << 5
         body += struct.pack("!BBxBQ", depth, depth, rnr_retry, _PEER_GUID)
         self._send_mad(REP, transaction, body)
-        self._expect_mad(RTU)
         self._expect_event(CmEvent.ESTABLISHED)
+        self._expect_mad(RTU)
 
     def disconnect(self):
         self._send_mad(DREQ, self.comm_id + 1, struct.pack("!I", self.qpn << 8))

@@ -21,7 +21,7 @@ from .packet import (
     psn_distance,
     segments,
 )
-from .puppet import PATIENCE, wait_for
+from .puppet import Patience, wait_for
 from .verbs import Access, Flag, QpType, State, Work
 
 QKEY = 0x1234ABCD
@@ -214,7 +214,7 @@ class Connection:
         return packet
 
     def next_packet(self):
-        packet = self.receive(PATIENCE)
+        packet = self.receive(Patience.seconds)
         assert packet, "no packet"
         return packet
 

@@ -2,11 +2,9 @@
 """A model of a ConnectX, from recorded frames and its manuals: its headers and its sender."""
 
 import itertools
-import time
 
 from .cm import ManagedConnection
 from .packet import ECT0, NAK_SEQUENCE, Op, psn_add, segments
-from .puppet import PATIENCE
 
 HEADER_HABITS = {"traffic_class": ECT0, "migreq": 1, "syndrome": 0}
 ACK_REQUEST_INTERVAL = 256
@@ -38,11 +36,7 @@ class Sender:
         self._connection, self._send_burst = connection, send_burst
         self._stamp_class, self._stamps = rig.frames.Stamp, {}
         self._frames = []  # not yet acknowledged
-        self.acknowledged = self.naks = self.timeouts = 0
-
-    @property
-    def unacknowledged(self):
-        return len(self._frames)
+        self.acknowledged = self.naks = self.bursts = 0
 
     def queue(self, data):
         connection = self._connection
@@ -61,29 +55,28 @@ class Sender:
         retries = RETRIES
         while self._frames:
             before = self.acknowledged
-            self._send_burst(self._frames[:burst_limit])
-            self._take_answers(before + min(burst_limit, len(self._frames)))
+            *burst, straggler = self._frames[:burst_limit]
+            self._send_burst(burst)
+            self._connection.link.send_frame(straggler)  # finds room again, and shows any gap
+            self.bursts += 1
+            self._take_answers(end=before + len(burst) + 1)
             retries = RETRIES if self.acknowledged > before else retries - 1
             assert retries >= 0, f"retry count exceeded at packet {self.acknowledged}"
 
     def _take_answers(self, end):
-        deadline = time.monotonic() + PATIENCE
-        while self.acknowledged < end:
-            assert time.monotonic() < deadline, "answers without progress"
-            packet = self._connection.receive(SHORTEST_TIMEOUT / 2) or self._connection.receive(
-                SHORTEST_TIMEOUT / 2
-            )
+        """Returns when all before `end` is acknowledged, or the card would go back."""
+        must_go_back = False
+        while True:
+            waits = not must_go_back and self.acknowledged < end
+            packet = self._connection.receive(SHORTEST_TIMEOUT * waits)
             if not packet:
-                self.timeouts += 1
                 return
             packet.check(opcode=Op.ACK)
             assert packet.is_ack or packet.syndrome == NAK_SEQUENCE, f"refused with {packet}"
             covered = self._connection.answer_number(packet) + packet.is_ack - self.acknowledged
             assert covered <= len(self._frames), f"{packet} covers what was never sent"
-            if covered > 0:
+            if covered >= 0:
                 del self._frames[:covered]
                 self.acknowledged += covered
-                deadline = time.monotonic() + PATIENCE
-            if covered >= 0 and not packet.is_ack:
-                self.naks += 1
-                return
+                self.naks += not packet.is_ack
+                must_go_back |= not packet.is_ack

@@ -67,14 +67,12 @@ def _network_layers(packet):
     link = Ether(src=packet.src_mac, dst=packet.dst_mac)
     if packet.vlan is not None:
         link.add_payload(Dot1Q(vlan=packet.vlan, prio=packet.priority))
-    addresses = {"src": packet.src, "dst": packet.dst}
     if ":" in packet.src:
-        ip = IPv6(tc=packet.traffic_class, fl=packet.flow_label, hlim=packet.hop_limit, **addresses)
+        ip = IPv6(tc=packet.traffic_class, fl=packet.flow_label, hlim=packet.hop_limit)
     else:
         flags = "DF" if packet.dont_fragment else 0
-        ip = IP(
-            tos=packet.traffic_class, id=packet.ip_id, flags=flags, ttl=packet.hop_limit, **addresses
-        )
+        ip = IP(tos=packet.traffic_class, id=packet.ip_id, flags=flags, ttl=packet.hop_limit)
+    ip.src, ip.dst = packet.src, packet.dst
     link.add_payload(ip)
     link.add_payload(UDP(sport=packet.sport, dport=ROCE_PORT, chksum=packet.udp_checksum))
     return link

@@ -98,6 +98,8 @@ class Link:
             raise AssertionError(f"not plain RoCEv2: {fault}: {frame[:128].hex()}") from None
         seconds, nanoseconds = struct.unpack("qq", control[socket.SOL_SOCKET])
         packet.time = seconds + nanoseconds / 1e9
+        if packet.time < (uptime := time.monotonic()):  # rxe's packets bring a stamp of their own
+            packet.time += time.time() - uptime
         self.received.append((frame, packet))
         self.trace.append((packet.time, "device", packet))
         self._inboxes[packet.dest_qp].append(packet)

@@ -183,7 +183,8 @@ class Packet:
     def __repr__(self):
         name = Op(self.op).name if self.opcode in LAYOUTS and self.op is not None else ""
         extensions = LAYOUTS.get(self.opcode, NO_HEADERS)[1]
-        shown = ["psn", "ack_request"] + [field for field in extensions if field != "msn_high"]
+        shown = ["psn", "ack_request"]
+        shown += [field.removesuffix("_low") for field in extensions if field != "msn_high"]
         fields = " ".join(f"{field}={getattr(self, field):#x}" for field in shown)
         return f"<{self.opcode:#04x} {name} {fields} {len(self.payload)} bytes>"
 

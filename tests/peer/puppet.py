@@ -10,14 +10,19 @@ import time
 
 from .verbs import Access, Status
 
-PATIENCE = float(os.environ.get("SRXE_PEER_PATIENCE", "30"))  # seconds, for what must happen
 MEMORY_SIZE = 32 << 20
 UNTOUCHED = b"\xee"
 
 
+class Patience:
+    """How long to wait for what must happen. The plan sets it for each case."""
+
+    seconds = 0.0
+
+
 def wait_for(what, find):
     """Calls `find` until it returns something true."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + Patience.seconds
     while not (found := find()):
         assert time.monotonic() < deadline, f"no {what}"
         time.sleep(0.002)

@@ -6,7 +6,7 @@ import time
 
 from .connection import REMOTE_RKEY, REMOTE_VA, pattern
 from .packet import ATOMICS, CONTINUING, NAK_SEQUENCE, UNFINISHED, Op, packet_count
-from .puppet import PATIENCE, check_completion
+from .puppet import Patience, check_completion
 from .verbs import Work
 
 Message = collections.namedtuple("Message", "data imm")
@@ -35,13 +35,13 @@ class Responder:
 
     def serve(self, count=1):
         """Answers requests until `count` work requests have completed, in order and well."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + Patience.seconds
         while True:
             if packet := self.connection.receive(0.002):
                 before = self.expected
                 self.handle(packet)
                 if self.expected > before:
-                    deadline = time.monotonic() + PATIENCE
+                    deadline = time.monotonic() + Patience.seconds
             elif self._ack_owed:
                 self._acknowledge()
             elif self._is_done(count):

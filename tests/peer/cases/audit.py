@@ -9,8 +9,8 @@ from ..packet import CNP, LAYOUTS, XRC
 from ..registry import case
 from ..responder import Responder, exercise
 
-# Payloads are random bytes, which these dissectors would try to read as their own.
-PAYLOAD_PROTOCOLS = ("rpcordma", "smb_direct", "iser", "nvme-rdma", "lnet", "smc", "fcoib")
+# Payloads are random bytes, which these dissectors would guess to be theirs.
+PAYLOAD_PROTOCOLS = ("rpcordma", "infiniband.eoib")
 TSHARK_FIELDS = {
     "opcode": "infiniband.bth.opcode",
     "dest_qp": "infiniband.bth.destqp",
@@ -59,7 +59,8 @@ def tshark_decodes_everything(rig):
     for packet, row in zip(packets, decoded.stdout.splitlines(), strict=True):
         malformed, *values = row.split("\t")
         assert not malformed, f"{malformed}: {packet}"
-        seen = {name: int(text, 0) for name, text in zip(TSHARK_FIELDS, values, strict=True) if text}
+        fields = zip(TSHARK_FIELDS, values, strict=True)
+        seen = {name: int(text, 0) for name, text in fields if text}
         packet.check(**seen)
         assert "psn" in seen, f"no BTH in {packet}"
         if packet.opcode & 0xE0 != XRC and packet.opcode != CNP:

@@ -149,9 +149,9 @@ def replay_send_bandwidth(rig, depth_of):
     with rig.link.bursts() as send_burst:
         sender = connectx.Sender(rig, peer, send_burst)
         for size in SIZES_OF_PERFTEST:
-            depth, slots = depth_of(size), min(depth_of(size), len(buffers.data) // size)
-            posted = RECEIVE_DEPTH if size == 2 else depth
-            for start in range(0, posted, slots):
+            slots = min(depth_of(size), len(buffers.data) // size)
+            posted = RECEIVE_DEPTH if size == 2 else depth_of(size)
+            for _ in range(0, posted, slots):
                 peer.post_receives_in(buffers, size, slots, stride=size)
             for start in range(0, posted, slots):
                 data = pattern(size * slots, start)
@@ -162,6 +162,9 @@ def replay_send_bandwidth(rig, depth_of):
                     rig.puppet.expect_received(wr_id=wr_id, byte_len=size)
                 received += slots
                 assert buffers.data[: len(data)] == data, f"wrong data at size {size}"
+    assert sender.naks, "no burst overran the device"
+    assert sender.naks <= 4 * sender.bursts, f"{sender.naks} NAKs, and the card goes back for each"
+    peer.until_silence()
     peer.check_alive(at=sender.acknowledged, msn=received)
     peer.disconnect()
 

@@ -93,7 +93,8 @@ ODDITIES = {
 @case(path=FAMILIES, oddity=ODDITIES)
 def accepted(rig, path, oddity):
     peer, target = rig.connect(path=path), rig.puppet.region(8)
-    peer.expect_ack(peer.send_message("WRITE", 0, b"welcome", **ODDITIES[oddity], **target.remote()))
+    peer.send_message("WRITE", 0, b"welcome", **ODDITIES[oddity], **target.remote())
+    peer.expect_ack(0, msn=1)
     target.check(b"welcome")
 
 

@@ -160,6 +160,26 @@ def psn_wraps(rig, before_wrap):
     peer.check_alive(at=6, msn=2)
 
 
+@case(soak=True)
+def msn_wraps(rig):
+    """2^24 empty WRITEs. A CRC is linear, so one XOR turns the first batch into any other."""
+    peer, count = rig.connect(peer_psn=0), 1 << 12
+    stamp = rig.frames.Stamp(peer.request(Op.WRITE_ONLY, 0, ack_request=0))
+    size = len(stamp(0, 0, b""))
+    first_batch = int.from_bytes(b"".join(stamp(0, psn, b"") for psn in range(count)))
+    first_batch ^= int.from_bytes(stamp(0, 0, b"") * count)
+    for start in range(0, PSN_SPACE, count):
+        batch = (first_batch ^ int.from_bytes(stamp(0, start, b"") * count)).to_bytes(size * count)
+        for offset in range(0, len(batch) - size, size):
+            rig.link.send_frame(batch[offset : offset + size])
+        last = start + count - 1
+        peer.send_request(Op.WRITE_ONLY, last)
+        while (ack := peer.next_packet()).psn != last:
+            assert ack.is_ack, ack
+        ack.check(opcode=Op.ACK, msn=(last + 1) % PSN_SPACE)
+    peer.check_alive(at=0, msn=0)
+
+
 @case()
 def responses_keep_their_order(rig):
     peer, data = rig.connect(), pattern(20 * 256)

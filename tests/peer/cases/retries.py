@@ -134,14 +134,15 @@ def timeout_0_never_resends(rig):
 
 
 def time_to_give_up(peer):
-    """Leaves a SEND unanswered. Returns its copies, and a time no earlier than the failure."""
+    """Leaves a SEND unanswered. Returns its copies, and no less than the time that it took."""
+    posted = time.time()
     peer.post(Work.SEND, b"anyone?")
     first = peer.expect_request(Op.SEND_ONLY, 0)
     wait_for("failure", peer.puppet.send_completions)
     failed = time.time()
     peer.puppet.expect_sent(Status.RETRY_EXC_ERR)
     peer.expect_error_state()
-    return [first, *peer.until_silence()], failed - first.time
+    return [first, *peer.until_silence()], failed - posted
 
 
 @case(retry_cnt=(0, 2, 7))
