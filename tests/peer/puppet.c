@@ -108,7 +108,7 @@ static int destroy(struct object *object)
 	case CM_ID:
 		return rdma_destroy_id(pointer) ? errno : 0;
 	}
-	return EINVAL;
+	return -EINVAL;
 }
 
 static int do_destroy(void)
@@ -116,7 +116,7 @@ static int do_destroy(void)
 	for (int i = 0; i < object_count; i++)
 		if (objects[i].pointer == handle("handle"))
 			return destroy(&objects[i]);
-	return ENOENT;
+	return -ENOENT;
 }
 
 static int do_reset(void)
@@ -419,7 +419,7 @@ static int do_cm_open(void)
 
 	if (sscanf(line, "cm_open address=%63s port=%7s", address, port) != 2 ||
 	    getaddrinfo(address, port, &hints, &found))
-		return EINVAL;
+		return -EINVAL;
 	failed = rdma_create_id(cm_channel, &id, NULL, RDMA_PS_TCP) || keep(CM_ID, id) ||
 		 rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
 	if (!failed && number("listen"))
@@ -494,14 +494,15 @@ static const struct command {
 	{ "reset", do_reset },
 };
 
+/* Commands return 0, or an errno of either sign. */
 static int run_line(void)
 {
-	size_t length = strcspn(line, " \n");
+	size_t length = strcspn(line, "\n ");
 
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		if (strlen(commands[i].name) == length && !strncmp(line, commands[i].name, length))
 			return commands[i].run();
-	return EINVAL;
+	return -EINVAL;
 }
 
 static void map_memory(int fd)
