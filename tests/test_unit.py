@@ -2,15 +2,14 @@
 """Reports each case of tests/unit, which runs on the host under ASan and prints TAP."""
 
 import functools
-import os
 import re
 import subprocess
 
 import pytest
 
-from lab.host import REPO, locked, tail
+from lab.host import tail
+from unit.programs import make
 
-OUTPUT = REPO / "build/unit"
 # A case owns the lines printed since the one before it.
 CASE = re.compile(
     r"(?m)(?P<log>(?s:.*?))^(?P<verdict>ok|not ok) \d+[ -]*(?P<name>[^#\n]*)(?P<note>.*)"
@@ -19,15 +18,7 @@ CASE = re.compile(
 
 @functools.cache
 def run() -> subprocess.CompletedProcess:
-    # make cannot take a target with a space in it, and the checkout's path may have one.
-    output = os.path.relpath(OUTPUT, REPO / "tests/unit")
-    with locked(OUTPUT / "lock"):
-        return subprocess.run(
-            ["make", "-s", f"-j{os.cpu_count()}", "-C", "tests/unit", f"O={output}", "check"],
-            cwd=REPO,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace",
-            timeout=900, check=False,
-        )
+    return make("check")
 
 
 @functools.cache

@@ -6,6 +6,7 @@
 set -euo pipefail
 packages=(debian-archive-keyring e2fsprogs gcc libc6-dev make mmdebstrap mount python3
 	python3-pytest util-linux xz-utils)
+packages+=(clang libclang-rt-dev llvm zlib1g-dev) # for tests/unit
 
 if [ "$(dpkg --print-architecture)" != amd64 ]; then
 	echo "The lab needs Debian 12 or later on amd64" >&2
