@@ -25,9 +25,9 @@ def join_by_ssh(client: Guest, server: Guest) -> list[str]:
         mkdir -p {KEYS} /run/sshd
         cd {KEYS}
         ssh-keygen -qt ed25519 -N '' -f key
-        echo {server.ip4} "$(<key.pub)" >known
-        /usr/sbin/sshd -f /dev/null -h {KEYS}/key -o AuthorizedKeysFile={KEYS}/key.pub \
-            -o StrictModes=no -o UsePAM=yes""")
+        echo {server.ip4} "$(<key.pub)" >known""")
+    server.start(f"""/usr/sbin/sshd -Def /dev/null -h {KEYS}/key -o StrictModes=no -o UsePAM=yes \
+        -o AuthorizedKeysFile={KEYS}/key.pub""")
     ssh = [
         "ssh", "-i", f"{KEYS}/key", "-o", f"UserKnownHostsFile={KEYS}/known",
         "-o", "ControlMaster=auto", "-o", "ControlPersist=yes", "-o", "ControlPath=/run/bench-ssh",
