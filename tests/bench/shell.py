@@ -60,7 +60,7 @@ class Process:
             if partner:
                 partner.succeeded()
             if time.monotonic() > deadline:
-                raise Trouble("hang", f"still running after {seconds:g} s: {self.name}")
+                raise Trouble("hang", f"not done in {seconds:g} s: {self.name}\n{self.output}")
             sleep_until_exit(self._child.pid, 0.5)
         return self.output
 
@@ -82,8 +82,9 @@ class Shell:
         if self.netns:
             argv = ["nsenter", f"--net=/run/netns/{self.netns}", *argv]
         if self.ssh:
-            # With a terminal, the command ends when ssh is killed.
-            argv = [self.ssh[0], "-qtt", *self.ssh[1:], shlex.join(argv)]
+            # Killing ssh hangs its terminal up. timeout, with no time limit, makes that fatal.
+            remote = shlex.join(["exec", "timeout", "--foreground", "--kill-after=0.1", "0", *argv])
+            argv = [self.ssh[0], "-qtt", *self.ssh[1:], remote]
         return Process(argv)
 
     def run(self, *words: object, seconds: float = PATIENCE_SECONDS) -> str:
