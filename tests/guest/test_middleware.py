@@ -58,7 +58,8 @@ def run_both_ends(nodes, command, port, size):
     client, server = nodes
 
     def command_for(node):
-        return ENVIRONMENT[node.driver] + command.format(device=node.device.name, gid=node.gid_index)
+        filled = command.format(device=node.device.name, gid=node.gid_index)
+        return ENVIRONMENT[node.driver] + filled
 
     with expect_traffic(client, server, size), serving(server, command_for(server), port) as job:
         output = client.run(f"{command_for(client)} {server.ip}").stdout

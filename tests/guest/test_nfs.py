@@ -153,7 +153,8 @@ def run_nfs_load(client, server, seconds, outage_seconds):
         keep_working(seconds / 4)
         with packet_loss(client, server):
             keep_working(seconds / 4)
-            flap_link(client, outage_seconds)
+            # rxe sends nothing more once its own link has been down under load.
+            flap_link(server if client.driver == "rxe" else client, outage_seconds)
             keep_working(seconds / 4)
         keep_working(seconds / 4)
 

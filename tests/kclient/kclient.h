@@ -17,8 +17,7 @@
  * The first failed check fails the case, and waits stop waiting after it. So
  * a case reads as straight-line code, and the rig frees whatever it took.
  */
-#define CHECK(rig, condition) \
-	rig_check(rig, condition, #condition, __func__, __LINE__)
+#define CHECK(rig, condition) rig_check(rig, condition, #condition, __func__, __LINE__)
 
 /* A posted work request and, once it is done, its completion. */
 struct request {
@@ -64,19 +63,16 @@ struct rig {
 };
 
 /* rig.c */
-bool rig_check(struct rig *rig, bool passed, const char *condition,
-	       const char *function, int line);
+bool rig_check(struct rig *rig, bool passed, const char *condition, const char *function, int line);
 bool rig_open(struct rig *rig, int gid_index);
 void rig_close(struct rig *rig);
 struct ib_sge rig_sge(struct rig *rig, void *buffer, u32 length);
-struct request *rig_post(struct rig *rig, struct ib_qp *qp,
-			 struct ib_send_wr *wr);
+struct request *rig_post(struct rig *rig, struct ib_qp *qp, struct ib_send_wr *wr);
 struct request *rig_post_receive(struct rig *rig, struct ib_sge sge);
 struct request *rig_post_send(struct rig *rig, struct ib_sge sge);
-struct request *rig_post_rdma(struct rig *rig, enum ib_wr_opcode opcode,
-			      struct ib_sge sge, u64 address, u32 rkey);
-bool rig_ends_with(struct rig *rig, struct request *request,
-		   enum ib_wc_status status);
+struct request *rig_post_rdma(struct rig *rig, enum ib_wr_opcode opcode, struct ib_sge sge,
+			      u64 address, u32 rkey);
+bool rig_ends_with(struct rig *rig, struct request *request, enum ib_wc_status status);
 
 static inline bool rig_succeeds(struct rig *rig, struct request *request)
 {

@@ -39,17 +39,13 @@ static const struct test_case {
 	{ "dma_mr_with_remote_access", case_dma_mr_with_remote_access },
 	{ "softirq_polling", case_messages, { IB_POLL_SOFTIRQ } },
 	{ "workqueue_polling", case_messages, { IB_POLL_WORKQUEUE } },
-	{ "interrupts_off",
-	  case_messages,
-	  { IB_POLL_DIRECT, .interrupts_off = true } },
+	{ "interrupts_off", case_messages, { IB_POLL_DIRECT, .interrupts_off = true } },
 	{ "registration_with_interrupts_off",
 	  case_local_invalidation,
 	  { IB_POLL_DIRECT, .interrupts_off = true } },
 	{ "drain", case_drain },
 	{ "drain_with_direct_polling", case_drain, { IB_POLL_DIRECT } },
-	{ "shared_receives",
-	  case_shared_receives,
-	  { .shared_receives = true } },
+	{ "shared_receives", case_shared_receives, { .shared_receives = true } },
 };
 
 static const struct test_case *chosen;
@@ -94,8 +90,7 @@ static int __init kclient_init(void)
 		pr_err("kclient: no case is named '%s'\n", case_name);
 		return -EINVAL;
 	}
-	if (!is_power_of_2(mr_page_size) || mr_page_size < 64 ||
-	    mr_page_size > BUFFER_SIZE / 2) {
+	if (!is_power_of_2(mr_page_size) || mr_page_size < 64 || mr_page_size > BUFFER_SIZE / 2) {
 		pr_err("kclient: mr_page_size must be a power of two from 64 B to 2 MiB\n");
 		return -EINVAL;
 	}

@@ -21,8 +21,8 @@ static struct request *write_region(struct rig *rig, u8 *bytes, u32 rkey)
 {
 	struct ib_mr *mr = rig->region.mr;
 
-	return rig_post_rdma(rig, IB_WR_RDMA_WRITE,
-			     rig_sge(rig, bytes, mr->length), mr->iova, rkey);
+	return rig_post_rdma(rig, IB_WR_RDMA_WRITE, rig_sge(rig, bytes, mr->length), mr->iova,
+			     rkey);
 }
 
 static void check_region_is_writable(struct rig *rig, u8 *bytes)
@@ -46,9 +46,8 @@ static void check_partial_read(struct rig *rig, u32 offset, u32 length)
 	struct request *read;
 
 	memset(rig->sink, 0, length + 1);
-	read = rig_post_rdma(rig, IB_WR_RDMA_READ,
-			     rig_sge(rig, rig->sink, length), mr->iova + offset,
-			     mr->rkey);
+	read = rig_post_rdma(rig, IB_WR_RDMA_READ, rig_sge(rig, rig->sink, length),
+			     mr->iova + offset, mr->rkey);
 	CHECK(rig, rig_succeeds(rig, read));
 	CHECK(rig, !memcmp(rig->sink, rig->source + offset, length));
 	CHECK(rig, !rig->sink[length]);
@@ -178,8 +177,7 @@ void case_read_with_invalidation(struct rig *rig)
 }
 
 /* Works on the first word of the second segment, and returns its old value. */
-static u64 run_atomic(struct rig *rig, enum ib_wr_opcode opcode,
-		      u64 compare_add, u64 swap)
+static u64 run_atomic(struct rig *rig, enum ib_wr_opcode opcode, u64 compare_add, u64 swap)
 {
 	struct ib_sge sge = rig_sge(rig, rig->sink, sizeof(u64));
 	struct region *region = &rig->region;
@@ -214,11 +212,10 @@ void case_atomics(struct rig *rig)
 }
 
 /* The key of a DMA MR would open all of the kernel's memory to the peer. */
-static void check_dma_key_is_refused(struct rig *rig, enum ib_wr_opcode opcode,
-				     u8 *local, u8 *remote, u32 key)
+static void check_dma_key_is_refused(struct rig *rig, enum ib_wr_opcode opcode, u8 *local,
+				     u8 *remote, u32 key)
 {
-	struct request *request = rig_post_rdma(rig, opcode,
-						rig_sge(rig, local, MESSAGE_SIZE),
+	struct request *request = rig_post_rdma(rig, opcode, rig_sge(rig, local, MESSAGE_SIZE),
 						(uintptr_t)remote, key);
 
 	CHECK(rig, rig_ends_with(rig, request, IB_WC_REM_ACCESS_ERR));
@@ -243,14 +240,13 @@ void case_dma_mr_read(struct rig *rig)
  */
 void case_dma_mr_with_remote_access(struct rig *rig)
 {
-	struct ib_mr *mr = rig->device->ops.get_dma_mr(rig->pd,
-		IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
+	struct ib_mr *mr = rig->device->ops.get_dma_mr(rig->pd, IB_ACCESS_LOCAL_WRITE |
+									IB_ACCESS_REMOTE_WRITE);
 
 	if (IS_ERR(mr))
 		return;
 	mr->device = rig->device;
 	mr->pd = rig->pd;
 	rig->dma_mr = mr;
-	check_dma_key_is_refused(rig, IB_WR_RDMA_WRITE, rig->source, rig->sink,
-				 mr->rkey);
+	check_dma_key_is_refused(rig, IB_WR_RDMA_WRITE, rig->source, rig->sink, mr->rkey);
 }

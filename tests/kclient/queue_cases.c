@@ -13,18 +13,16 @@ static u32 message_size(int index)
 
 static struct request *post_receive_slot(struct rig *rig, int index)
 {
-	return rig_post_receive(rig, rig_sge(rig, rig->sink + index * SLOT_SIZE,
-					     SLOT_SIZE));
+	return rig_post_receive(rig, rig_sge(rig, rig->sink + index * SLOT_SIZE, SLOT_SIZE));
 }
 
 static struct request *post_send_slot(struct rig *rig, int index)
 {
-	return rig_post_send(rig, rig_sge(rig, rig->source + index * SLOT_SIZE,
-					  message_size(index)));
+	return rig_post_send(rig,
+			     rig_sge(rig, rig->source + index * SLOT_SIZE, message_size(index)));
 }
 
-static void check_received_slot(struct rig *rig, struct request *receive,
-				int index)
+static void check_received_slot(struct rig *rig, struct request *receive, int index)
 {
 	u8 *slot = rig->sink + index * SLOT_SIZE;
 	u32 size = message_size(index);

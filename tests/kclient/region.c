@@ -22,8 +22,7 @@ static bool add_segment(struct region *region, int index, int count)
 	unsigned int length = page_size;
 	struct page *block;
 
-	block = alloc_pages(GFP_KERNEL | __GFP_COMP | __GFP_RETRY_MAYFAIL,
-			    get_order(page_size));
+	block = alloc_pages(GFP_KERNEL | __GFP_COMP | __GFP_RETRY_MAYFAIL, get_order(page_size));
 	if (!block)
 		return false;
 	memset(page_address(block), GUARD, block_size(region));
@@ -54,8 +53,8 @@ bool region_create(struct rig *rig, unsigned int page_size)
 	region->mr = ib_alloc_mr(rig->pd, IB_MR_TYPE_MEM_REG, count);
 	/* A software device's mapping takes nothing that needs to be undone. */
 	return CHECK(rig, !IS_ERR(region->mr)) &&
-	       CHECK(rig, ib_dma_map_sg(rig->device, region->segments, count,
-					DMA_BIDIRECTIONAL) == count);
+	       CHECK(rig, ib_dma_map_sg(rig->device, region->segments, count, DMA_BIDIRECTIONAL) ==
+				  count);
 }
 
 void region_destroy(struct rig *rig)
@@ -77,8 +76,8 @@ struct request *region_post_register(struct rig *rig, struct ib_qp *qp)
 	struct ib_reg_wr reg = {
 		.wr.opcode = IB_WR_REG_MR,
 		.mr = mr,
-		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ |
-			  IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC,
+		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE |
+			  IB_ACCESS_REMOTE_ATOMIC,
 	};
 
 	CHECK(rig, ib_map_mr_sg(mr, region->segments, region->segment_count, NULL,
@@ -100,8 +99,7 @@ struct request *region_post_invalidate(struct rig *rig, struct ib_qp *qp)
 
 struct ib_sge region_sge(const struct region *region)
 {
-	return (struct ib_sge){ region->mr->iova, region->mr->length,
-				region->mr->lkey };
+	return (struct ib_sge){ region->mr->iova, region->mr->length, region->mr->lkey };
 }
 
 /* Are these the region's bytes, with every guard byte intact? */

@@ -9,12 +9,10 @@
 #define READS_IN_FLIGHT 4
 #define FIRST_PSN 0xfffffa /* wraps early in every case */
 
-bool rig_check(struct rig *rig, bool passed, const char *condition,
-	       const char *function, int line)
+bool rig_check(struct rig *rig, bool passed, const char *condition, const char *function, int line)
 {
 	if (!passed && !rig->failed) {
-		pr_err("kclient: %s:%d: not true: %s\n", function, line,
-		       condition);
+		pr_err("kclient: %s:%d: not true: %s\n", function, line, condition);
 		rig->failed = true;
 	}
 	return !rig->failed;
@@ -64,8 +62,7 @@ static struct ib_qp *create_qp(struct rig *rig, struct ib_srq *srq)
 }
 
 /* The core looks up the MAC only for user space. */
-static int address_self(struct ib_device *device, int gid_index,
-			struct rdma_ah_attr *address)
+static int address_self(struct ib_device *device, int gid_index, struct rdma_ah_attr *address)
 {
 	const struct ib_gid_attr *attr;
 	union ib_gid gid;
@@ -87,9 +84,8 @@ static int connect_qp(struct ib_qp *qp, struct ib_qp *peer, int gid_index)
 {
 	struct ib_qp_attr attr = {
 		.port_num = PORT,
-		.qp_access_flags = IB_ACCESS_REMOTE_READ |
-				   IB_ACCESS_REMOTE_WRITE |
-				   IB_ACCESS_REMOTE_ATOMIC,
+		.qp_access_flags =
+			IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 		.path_mtu = IB_MTU_1024,
 		.dest_qp_num = peer->qp_num,
 		.rq_psn = FIRST_PSN,
@@ -102,21 +98,17 @@ static int connect_qp(struct ib_qp *qp, struct ib_qp *peer, int gid_index)
 		.rnr_retry = 7,
 	};
 	static const int masks[] = {
-		[IB_QPS_INIT] = IB_QP_PKEY_INDEX | IB_QP_PORT |
-				IB_QP_ACCESS_FLAGS,
-		[IB_QPS_RTR] = IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN |
-			       IB_QP_RQ_PSN | IB_QP_MAX_DEST_RD_ATOMIC |
-			       IB_QP_MIN_RNR_TIMER,
-		[IB_QPS_RTS] = IB_QP_SQ_PSN | IB_QP_MAX_QP_RD_ATOMIC |
-			       IB_QP_TIMEOUT | IB_QP_RETRY_CNT |
-			       IB_QP_RNR_RETRY,
+		[IB_QPS_INIT] = IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS,
+		[IB_QPS_RTR] = IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN |
+			       IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER,
+		[IB_QPS_RTS] = IB_QP_SQ_PSN | IB_QP_MAX_QP_RD_ATOMIC | IB_QP_TIMEOUT |
+			       IB_QP_RETRY_CNT | IB_QP_RNR_RETRY,
 	};
 	int err = address_self(qp->device, gid_index, &attr.ah_attr);
 
 	while (!err && attr.qp_state < IB_QPS_RTS) {
 		attr.qp_state++;
-		err = ib_modify_qp(qp, &attr,
-				   IB_QP_STATE | masks[attr.qp_state]);
+		err = ib_modify_qp(qp, &attr, IB_QP_STATE | masks[attr.qp_state]);
 	}
 	return err;
 }
@@ -135,8 +127,7 @@ bool rig_open(struct rig *rig, int gid_index)
 	rig->pd = ib_alloc_pd(rig->device, 0);
 	if (!CHECK(rig, !IS_ERR(rig->pd)))
 		return false;
-	rig->cq = ib_alloc_cq(rig->device, rig, MAX_REQUESTS, 0,
-			      rig->options.poll_context);
+	rig->cq = ib_alloc_cq(rig->device, rig, MAX_REQUESTS, 0, rig->options.poll_context);
 	if (!CHECK(rig, !IS_ERR(rig->cq)))
 		return false;
 	if (rig->options.shared_receives)
@@ -173,8 +164,7 @@ void rig_close(struct rig *rig)
 /* On a software device a DMA address is the kernel's own pointer. */
 struct ib_sge rig_sge(struct rig *rig, void *buffer, u32 length)
 {
-	return (struct ib_sge){ (uintptr_t)buffer, length,
-				rig->pd->local_dma_lkey };
+	return (struct ib_sge){ (uintptr_t)buffer, length, rig->pd->local_dma_lkey };
 }
 
 static void request_done(struct ib_cq *cq, struct ib_wc *wc)
@@ -212,8 +202,7 @@ static void leave_verb(struct rig *rig)
 	}
 }
 
-struct request *rig_post(struct rig *rig, struct ib_qp *qp,
-			 struct ib_send_wr *wr)
+struct request *rig_post(struct rig *rig, struct ib_qp *qp, struct ib_send_wr *wr)
 {
 	struct request *request = new_request(rig);
 
@@ -243,8 +232,8 @@ struct request *rig_post_receive(struct rig *rig, struct ib_sge sge)
 	return request;
 }
 
-struct request *rig_post_rdma(struct rig *rig, enum ib_wr_opcode opcode,
-			      struct ib_sge sge, u64 address, u32 rkey)
+struct request *rig_post_rdma(struct rig *rig, enum ib_wr_opcode opcode, struct ib_sge sge,
+			      u64 address, u32 rkey)
 {
 	struct ib_rdma_wr rdma = {
 		.wr = { .opcode = opcode, .sg_list = &sge, .num_sge = 1 },
@@ -260,8 +249,7 @@ struct request *rig_post_send(struct rig *rig, struct ib_sge sge)
 	return rig_post_rdma(rig, IB_WR_SEND, sge, 0, 0);
 }
 
-bool rig_ends_with(struct rig *rig, struct request *request,
-		   enum ib_wc_status status)
+bool rig_ends_with(struct rig *rig, struct request *request, enum ib_wc_status status)
 {
 	unsigned long deadline = jiffies + PATIENCE;
 
@@ -278,7 +266,6 @@ bool rig_ends_with(struct rig *rig, struct request *request,
 	}
 	if (request->wc.status != status)
 		pr_err_once("kclient: completed with '%s', not '%s'\n",
-			    ib_wc_status_msg(request->wc.status),
-			    ib_wc_status_msg(status));
+			    ib_wc_status_msg(request->wc.status), ib_wc_status_msg(status));
 	return request->wc.status == status;
 }

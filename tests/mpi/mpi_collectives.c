@@ -27,8 +27,8 @@ static void expect(const char *collective, int index, uint32_t wanted)
 {
 	if (received[index] == wanted)
 		return;
-	fprintf(stderr, "rank %d: %s: word %d is %#x, not %#x\n", rank,
-		collective, index, received[index], wanted);
+	fprintf(stderr, "rank %d: %s: word %d is %#x, not %#x\n", rank, collective, index,
+		received[index], wanted);
 	MPI_Abort(WORLD, EXIT_FAILURE);
 }
 
