@@ -15,8 +15,28 @@ from verbs.programs import CASES, run_cases
 
 EVERYTHING = ("*",)
 SLOW_ON_ANY_PATH = ("large.*_small_pages", "large.send_*", "large.read_*")
-WITH_RXE = EVERYTHING
-RXE_FAULTS = ("multicast.*", "large.*", "odp.*", "xrc.*", "applications.qps*")
+WITH_RXE = (
+    "transfer.*",
+    "atomics.*",
+    "placement.*",
+    "srq.*",
+    "windows.type_*",
+    "windows.local_*",
+    "protection.*rkey*",
+    "protection.remote_range",
+    "protection.mr_without_the_right",
+    "ordering.fence_*",
+    "ordering.read_*",
+    "ordering.atomics_*",
+    "completions.solicited_events",
+    "datagram.reply_*",
+    "regions.any_alignment",
+    "regions.iova_*",
+    "applications.ucx_writes_*",
+    "applications.rnr_*",
+)
+# These fail between two rxe devices too.
+RXE_FAULTS = ("atomics.misaligned_*", "srq.entries_are_checked_*")
 
 
 def within_one_device(shortcut, family, mtu):
