@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# make, make install      module and provider for this system: KVER= KDIR= DESTDIR= RDMA_CORE=
+# make, make install      module, provider and tools for this system: KVER= KDIR= DESTDIR=
+#                         RDMA_CORE=, and PREFIX= for the tools
 # make demo               two virtual machines that talk over srxe
 # make run SCRIPT=file    your script in such machines: GUESTS= CPUS= KERNEL= ICOUNT= TIMEOUT=
 #                         PACKAGES=
@@ -16,6 +17,7 @@ KVER ?= $(shell uname -r)
 KDIR = /lib/modules/$(KVER)/build
 endif
 BUILD ?= build
+PREFIX ?= /usr/local
 
 MODULE_BUILD = $(BUILD)/module-$(KVER)
 MODULE_FILE = /lib/modules/$(KVER)/updates/srxe.ko
@@ -27,8 +29,9 @@ as_text = $(eval override export $(1) := $$(value $(1)))
 $(foreach name,SCRIPT GUESTS CPUS KERNEL ICOUNT TIMEOUT PACKAGES,$(call as_text,$(name)))
 export DESTDIR
 
-.PHONY: all check-build-folder module provider install install-module install-provider clean
-.PHONY: host-packages demo run lint test soak bench
+.PHONY: all check-build-folder module provider install install-module install-provider
+.PHONY: install-tools clean
+.PHONY: host-packages test-packages demo run lint test soak bench
 
 all: module provider
 
@@ -48,7 +51,7 @@ module: check-build-folder
 provider: check-build-folder
 	@+$(PROVIDER_MAKE) $(if $(RDMA_CORE),RDMA_CORE="$$(realpath -m -- "$$RDMA_CORE")")
 
-install: install-module install-provider
+install: install-module install-provider install-tools
 
 install-module: module
 	install -D -m 644 '$(MODULE_BUILD)/srxe.ko' "$$DESTDIR"'$(MODULE_FILE)'
@@ -57,11 +60,18 @@ install-module: module
 install-provider: provider
 	@+$(PROVIDER_MAKE) install-built DESTDIR="$(if $(DESTDIR),$$(realpath -m -- "$$DESTDIR"))"
 
+install-tools:
+	install -D -t "$$DESTDIR"'$(PREFIX)/bin' tools/srxe-interop
+	install -D -m 644 -t "$$DESTDIR"'$(PREFIX)/share/man/man1' tools/srxe-interop.1
+
 clean:
 	rm -rf '$(BUILD)'
 
 host-packages:
 	@tests/lab/install-host-packages.sh
+
+test-packages:
+	@tests/lab/install-host-packages.sh --tests
 
 demo: host-packages
 	@tests/lab/lab demo
@@ -70,15 +80,15 @@ run: host-packages
 	@tests/lab/lab run --guests="$$GUESTS" --cpus="$$CPUS" --kernel="$$KERNEL" \
 		--icount="$$ICOUNT" --timeout="$$TIMEOUT" --packages="$$PACKAGES" -- "$$SCRIPT"
 
-lint: host-packages
+lint: test-packages
 	@tests/lab/lab setup
 	@tests/lint.py
 
 test: lint
 	@tests/pytest $(ARGS)
 
-soak: host-packages
+soak: test-packages
 	@tests/pytest -m soak $(ARGS)
 
-bench: host-packages
+bench: test-packages
 	@PYTHONPATH=tests /usr/bin/python3 -m bench $(ARGS)

@@ -87,14 +87,8 @@ def initrd(path: Path, kernel: image.Layer, programs_layer: image.Layer | None) 
     """Bring everything up to date and write an initramfs that installs it in a guest."""
     stages = [_folder(kernel) / "stage", _folder(image.base()) / "stage"]
     with locked(LOCK):
-        for stage, step in zip(stages, (lambda: module(kernel), provider), strict=False):
-            try:
-                if warnings := step():
-                    progress(warnings)
-            except LabError as error:  # until the driver has landed
-                progress(str(error))
-                shutil.rmtree(REPO / stage)
-                (REPO / stage).mkdir()
+        if warnings := module(kernel) + provider():
+            progress(warnings)
         if programs_layer:
             stages.append(BUILD / "programs/stage")
             for failure in programs(programs_layer):

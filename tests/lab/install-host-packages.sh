@@ -1,12 +1,14 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# Install what the lab needs on the host. QEMU and the guests' compiler come with the root.
+# install-host-packages.sh [--tests]: install what the lab, and the tests, need on the host.
+# QEMU and the guests' compiler come with the root.
 
 set -euo pipefail
-packages=(debian-archive-keyring e2fsprogs gcc libc6-dev make mmdebstrap mount python3
-	python3-pytest util-linux xz-utils)
-packages+=(clang libclang-rt-dev llvm zlib1g-dev) # for tests/unit
+packages=(debian-archive-keyring e2fsprogs make mmdebstrap mount python3 util-linux xz-utils)
+if [ "${1-}" = --tests ]; then
+	packages+=(clang gcc libc6-dev libclang-rt-dev llvm python3-pytest zlib1g-dev)
+fi
 
 if [ "$(dpkg --print-architecture)" != amd64 ]; then
 	echo "The lab needs Debian 12 or later on amd64" >&2
