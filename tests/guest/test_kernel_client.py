@@ -8,6 +8,7 @@ import pytest
 
 from lab import build, image
 from lab.host import REPO, locked
+from verbs.network import on_eth0, set_shortcut
 
 SOURCE = REPO / "tests/kclient"
 CASES = re.findall(r'\{ "(\w+)",', (SOURCE / "main.c").read_text())
@@ -26,34 +27,32 @@ def module_path(request):
     return f"/srxe/{folder}/kclient.ko"
 
 
-@pytest.fixture(params=[1, 0], ids=["shortcut", "packets"])
-def device(request, guest, driver):
-    device = guest.add_link(driver)
-    if driver == "srxe":
-        guest.run(f"echo {request.param} >/sys/module/srxe/parameters/local_shortcut")
-    return device
+@pytest.fixture(params=[True, False], ids=["shortcut", "packets"])
+def port(request, guest, driver):
+    port = on_eth0(guest, driver)
+    set_shortcut(port, request.param)
+    return port
 
 
-def check_cases(module_path, device, cases):
-    guest = device.guest
-    load = f"insmod {module_path} device={device.name} gid_index={device.gid_index(guest.ip4)}"
+def check_cases(module_path, port, cases):
+    load = f"insmod {module_path} device={port.device.name} gid_index={port.gid_index}"
     failures = []
     for case in cases:
         script = f"{load} case={case} && rmmod kclient || ! dmesg | tail -n 3"
-        result = guest.run(script, timeout=300, check=False)
+        result = port.guest.run(script, timeout=300, check=False)
         if result.returncode:
             failures.append(f"{case}: {result.stderr}{result.stdout}")
     assert not failures, "\n".join(failures)
 
 
-def test_kernel_verbs(module_path, device):
+def test_kernel_verbs(module_path, port):
     assert CASES
-    check_cases(module_path, device, CASES)
+    check_cases(module_path, port, CASES)
 
 
-def test_fast_registration_page_sizes(module_path, device):
-    attributes = device.guest.run(f"ibv_devinfo -v -d {device.name}").stdout
+def test_fast_registration_page_sizes(module_path, port):
+    attributes = port.guest.run(f"ibv_devinfo -v -d {port.device.name}").stdout
     supported = int(re.search(r"page_size_cap:\s*(\w+)", attributes)[1], 16)
     assert all(size & supported for size in MR_PAGE_SIZES if size >= 4096)
     sizes = [size for size in MR_PAGE_SIZES if size & supported]
-    check_cases(module_path, device, [f"fast_registration mr_page_size={size}" for size in sizes])
+    check_cases(module_path, port, [f"fast_registration mr_page_size={size}" for size in sizes])

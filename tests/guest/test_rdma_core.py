@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from verbs.network import on_eth0, set_shortcut
+
 # Python's cycle collector frees pyverbs' contexts before their objects, and crashes.
 RUN_SUITE = """cd /usr/src/rdma-core/tests &&
     python3 -c 'import gc, runpy; gc.disable(); runpy.run_path("./run_tests.py")'"""
@@ -24,10 +26,10 @@ class SuiteRun:
     details: str
 
 
-def run_suite(guest, device):
+def run_suite(port):
+    guest, device = port.guest, port.device
     guest.run("sysctl vm.nr_hugepages=16")
-    gid_index = device.gid_index(guest.ip4)
-    command = f"{RUN_SUITE} --dev {device.name} --gid {gid_index} -v"
+    command = f"{RUN_SUITE} --dev {device.name} --gid {port.gid_index} -v"
     output = guest.run(command, timeout=SUITE_TIMEOUT, check=False).stderr
     guest.run("sysctl vm.nr_hugepages=0")
     total = re.search(r"(?m)^Ran (\d+) tests", output)
@@ -51,12 +53,12 @@ def run_suite(guest, device):
 
 def test_suite_passes_more_than_on_rxe(pair):
     ours, theirs = pair
-    passed_on_rxe = run_suite(theirs, theirs.add_link("rxe")).passed
+    passed_on_rxe = run_suite(on_eth0(theirs, "rxe")).passed
     assert passed_on_rxe
-    device = ours.add_link("srxe")
-    for local_shortcut in (1, 0):
-        ours.run(f"echo {local_shortcut} >/sys/module/srxe/parameters/local_shortcut")
-        run = run_suite(ours, device)
+    port = on_eth0(ours, "srxe")
+    for shortcut in (True, False):
+        set_shortcut(port, shortcut)
+        run = run_suite(port)
         assert not run.broken, run.details
         assert not {name: run.skipped[name] for name in passed_on_rxe - run.passed}
         assert run.passed - passed_on_rxe
