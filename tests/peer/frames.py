@@ -111,14 +111,15 @@ class Stamp:
         frame = encode(packet)
         self._start, self._middle = frame[:18], frame[26:51]
         self._flags_to_protocol = frame[20:24]
+        self._extensions = frame[54 : 54 + LAYOUTS[packet.opcode][0].size]
         self._end = bytes(-len(packet.payload) % 4 + ICRC_SIZE)
         self._sum_without_id = checksum(frame[14:18] + frame[20:24] + frame[26:34]) ^ 0xFFFF
 
     def __call__(self, ip_id, psn, payload):
         header_sum = (self._sum_without_id + ip_id - 1) % 0xFFFF + 1
         varying = struct.pack("!H4sH", ip_id, self._flags_to_protocol, header_sum ^ 0xFFFF)
-        parts = self._start, varying, self._middle, psn.to_bytes(3, "big"), payload, self._end
-        return _sealed(b"".join(parts))
+        headers = self._start, varying, self._middle, psn.to_bytes(3, "big"), self._extensions
+        return _sealed(b"".join((*headers, payload, self._end)))
 
 
 def _network_fields(frame, ether):
