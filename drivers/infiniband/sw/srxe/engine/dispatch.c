@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Finds the QP that a packet is for, and checks that its sender may reach that QP. */
+#include <rdma/ib_mad.h>
+
+#include "engine/engine.h"
+#include "verbs/qp.h"
+
+#define PKEY_PARTITION 0x7fff
+
+/* Counts a packet that no QP takes against the device whose address it was sent to. */
+void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter)
+{
+	const struct srxe_gid *gid = srxe_gid_find(origin->place, origin->flow->dst, NULL);
+
+	if (gid)
+		srxe_count(gid->dev, counter, 1);
+}
+
+static bool drop(struct srxe_qp *qp, const struct srxe_packet *pkt, enum srxe_counter counter)
+{
+	srxe_count(qp->dev, counter, pkt->count);
+	return false;
+}
+
+bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt)
+{
+	const struct srxe_params *params = &qp->tp.params;
+	bool datagram = params->service == SRXE_UD;
+
+	if (pkt->op == SRXE_OP_CNP ? datagram : pkt->service != params->service)
+		return drop(qp, pkt, SRXE_COUNT_DROP_SERVICE);
+	if (qp->type == IB_QPT_XRC_INI && srxe_op_is_request(pkt->op))
+		return drop(qp, pkt, SRXE_COUNT_DROP_SERVICE);
+	if (pkt->op == SRXE_OP_NONE && !srxe_is_reliable(&qp->tp))
+		return drop(qp, pkt, SRXE_COUNT_DROP_MALFORMED);
+	if ((pkt->pkey & PKEY_PARTITION) != PKEY_PARTITION)
+		return drop(qp, pkt, SRXE_COUNT_DROP_PKEY);
+	if (datagram && pkt->qkey != (qp->type == IB_QPT_GSI ? IB_QP1_QKEY : params->qkey))
+		return drop(qp, pkt, SRXE_COUNT_DROP_QKEY);
+	return true;
+}
+
+static bool is_from_peer(const struct srxe_path *path, const struct srxe_origin *origin)
+{
+	return srxe_same_address(origin->flow->src, path->flow.dst) &&
+	       srxe_same_address(origin->flow->dst, path->flow.src) &&
+	       srxe_place_reaches(origin->place, path->place, path->flow.src);
+}
+
+static struct srxe_qp *find_datagram_qp(const struct srxe_origin *origin, struct srxe_qp *qp,
+					struct srxe_packet *pkt)
+{
+	const struct srxe_gid *gid = srxe_gid_find(origin->place, origin->flow->dst,
+						   qp ? qp->dev : NULL);
+
+	if (!gid)
+		return NULL;
+	pkt->vlan = gid->vlan;
+	return qp ?: rcu_dereference(gid->dev->gsi);
+}
+
+/* Returns NULL for a packet that is dropped, having counted why. */
+struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_packet *pkt)
+{
+	struct srxe_qp *qp = srxe_qp_find(pkt->dest_qpn);
+
+	if (qp ? qp->type == IB_QPT_UD : pkt->dest_qpn == SRXE_GSI_QPN)
+		qp = find_datagram_qp(origin, qp, pkt);
+	if (!qp) {
+		srxe_count_stray(origin, SRXE_COUNT_DROP_NO_QP);
+		return NULL;
+	}
+	if (qp->tp.params.service != SRXE_UD && !is_from_peer(&qp->path, origin)) {
+		srxe_count_stray(origin, READ_ONCE(qp->tp.state) < SRXE_STATE_RTR ?
+				 SRXE_COUNT_DROP_QP_STATE : SRXE_COUNT_DROP_SOURCE);
+		return NULL;
+	}
+	return srxe_qp_admits(qp, pkt) ? qp : NULL;
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Runs the transport in the kernel: who runs which side, and the world that it then sees. */
+#ifndef SRXE_ENGINE_H
+#define SRXE_ENGINE_H
+
+#include "engine/side.h"
+#include "net/net.h"
+#include "transport/env.h"
+
+struct srxe_key;
+struct srxe_qp;
+
+/* What one CPU is doing between srxe_run_begin() and srxe_run_end(), with BH off. */
+struct srxe_run {
+	struct list_head ready;		/* the sides that it owns and has yet to step */
+	struct srxe_side *waiter;	/* the side to wake if a page is missing */
+	/* What a copy made of its source, when that is another QP's memory. */
+	bool source_read;
+	u8 source_cause;
+	struct srxe_train train;
+};
+
+/* Walks a span in contiguous pieces, holding the lock of the key that it is in. */
+struct srxe_cursor {
+	const struct srxe_span *span;
+	const struct srxe_sge *sge;
+	struct srxe_key *key;
+	u64 position;
+	u32 offset;		/* into the next SGE */
+	u32 in_sge;		/* bytes left under the held key */
+	u32 wanted;		/* bytes left beyond those */
+	u8 *at;
+	u32 in_piece;
+	bool write;
+};
+
+extern struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
+DECLARE_PER_CPU(struct srxe_run, srxe_runs);
+
+/* side.c */
+int srxe_engine_init(void);
+void srxe_engine_exit(void);
+struct srxe_run *srxe_run_begin(void);
+void srxe_run_end(struct srxe_run *run);
+bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);
+void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
+bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held);
+void srxe_side_retry_soon(struct srxe_side *side);
+
+/* dispatch.c */
+struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_packet *pkt);
+bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt);
+void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter);
+
+/* env.c */
+struct srxe_held *srxe_held_create(const struct srxe_packet *pkt);
+
+/* local.c */
+int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct srxe_path *path,
+		    const struct srxe_packet *burst);
+
+/* memory.c. The functions that return an int return a cause or SRXE_WAIT. */
+void srxe_cursor_open(struct srxe_cursor *cursor, const struct srxe_span *span, u32 length,
+		      bool write);
+void srxe_cursor_close(struct srxe_cursor *cursor);
+int srxe_cursor_read(struct srxe_cursor *cursor, void *to, u32 length);
+
+/* What an emit returns when its first packet's payload gave @cause. */
+static inline int srxe_emit_failure(int cause)
+{
+	return cause == SRXE_WAIT ? 0 : -cause;
+}
+
+#endif

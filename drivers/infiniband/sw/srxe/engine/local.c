@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The shortcut between two QPs of one namespace. The sender's run borrows the peer's side and
+ * hands it whole bursts, whose payload is still the sender's memory: one copy, no skb and no
+ * ICRC, but every check and ordering rule of the transport.
+ */
+#include "engine/engine.h"
+#include "verbs/qp.h"
+
+#define BURST_BYTES	SZ_256K
+/* Copying this much costs about as much as one packet on the wire. */
+#define BYTES_PER_UNIT	SZ_8K
+
+/* The peer's side is busy, so the packet needs its own copy of the payload. */
+static int leave_copy(struct srxe_run *run, struct srxe_side *side, struct srxe_side *peer,
+		      const struct srxe_packet *pkt)
+{
+	struct srxe_held *held = srxe_held_create(pkt);
+	struct srxe_cursor source;
+	int cause = 0;
+
+	if (held) {
+		srxe_cursor_open(&source, &pkt->payload, pkt->length, false);
+		cause = srxe_cursor_read(&source, held->bytes, pkt->length);
+		srxe_cursor_close(&source);
+	}
+	if (cause) {
+		srxe_env_release(held);
+		return srxe_emit_failure(cause);
+	}
+	if (srxe_side_enqueue(run, peer, held))
+		return 1;
+	srxe_side_retry_soon(side);
+	return 0;
+}
+
+static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_qp *peer_qp,
+		     const struct srxe_packet *pkt)
+{
+	struct srxe_side *peer = &peer_qp->sides[srxe_side_of(pkt)];
+
+	if (!srxe_run_claim(run, peer) || READ_ONCE(peer->inbox)) {
+		if (pkt->count == 1)
+			return leave_copy(run, side, peer, pkt);
+		srxe_side_retry_soon(side);
+		return 0;
+	}
+	/* The read's response wakes us. */
+	if (srxe_transport_should_run_first(&peer_qp->tp, pkt))
+		return 0;
+	run->source_cause = SRXE_CAUSE_NONE;
+	return srxe_transport_receive(&peer_qp->tp, pkt) ? pkt->count : -run->source_cause;
+}
+
+int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct srxe_path *path,
+		    const struct srxe_packet *burst)
+{
+	struct srxe_qp *qp = srxe_side_qp(side), *peer;
+	struct srxe_origin origin = { &path->flow, path->place };
+	u32 count = min_t(u32, burst->count, BURST_BYTES >> qp->tp.params.mtu_shift);
+	u8 ip[SRXE_IPV6_BYTES];
+	struct srxe_packet pkt;
+	int sent;
+
+	srxe_burst_slice(burst, 0, count, srxe_mtu(&qp->tp), &pkt);
+	if (pkt.service == SRXE_UD) {
+		srxe_wire_write_ip(ip, srxe_wire_size(&path->flow, &pkt), &path->flow, 0);
+		pkt.ip = ip;
+	}
+	peer = srxe_dispatch(&origin, &pkt);
+	/* A peer with another MTU must see the packets as the wire would show them. */
+	if (peer && count > 1 && peer->tp.params.mtu_shift != qp->tp.params.mtu_shift)
+		srxe_burst_slice(burst, 0, 1, srxe_mtu(&qp->tp), &pkt);
+
+	run->source_read = false;
+	sent = peer ? hand_over(run, side, peer, &pkt) : pkt.count;
+	if (sent <= 0)
+		return sent;
+	/* A bad lkey fails the request even if the peer had no use for the bytes. */
+	if (!run->source_read) {
+		int cause = srxe_env_check(&qp->tp, &pkt.payload, pkt.length);
+
+		if (cause)
+			return -cause;
+	}
+	side->budget -= 1 + pkt.length / BYTES_PER_UNIT;
+	srxe_count(qp->dev, SRXE_COUNT_LOCAL_PACKETS, sent);
+	srxe_count(qp->dev, SRXE_COUNT_LOCAL_BYTES, pkt.length);
+	return sent;
+}

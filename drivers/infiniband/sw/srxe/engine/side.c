@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Whoever brings work to an idle side owns it and runs it there and then. Work for a busy side
+ * is left for its owner. A run has a budget, and passes what it cannot finish to the workqueue
+ * together with the ownership, so no input can hold a CPU.
+ */
+#include "engine/engine.h"
+#include "verbs/qp.h"
+
+/* In packets on the wire. */
+#define STEP_BUDGET	128
+#define RUN_BUDGET	512
+#define INBOX_LIMIT	8192
+#define RETRY_NS	20000
+
+enum ownership {
+	OWNED	= 1 << 0,
+	PENDING	= 1 << 1,	/* there is work that the owner may not have seen */
+	PARKING	= 1 << 2,	/* the owner is to hand the side to a waiting task */
+};
+
+struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
+DEFINE_PER_CPU(struct srxe_run, srxe_runs);
+
+/* Returns true if the side was idle and is now the caller's. */
+static bool acquire(struct srxe_side *side)
+{
+	return !atomic_cmpxchg(&side->ownership, 0, OWNED) ||
+	       !(atomic_fetch_or(OWNED | PENDING, &side->ownership) & OWNED);
+}
+
+static void make_ready(struct srxe_run *run, struct srxe_side *side)
+{
+	WRITE_ONCE(side->run, run);
+	side->budget = STEP_BUDGET;
+	side->again = false;
+	list_add_tail(&side->ready, &run->ready);
+}
+
+/* Has the side stepped once more, by someone. Returns true if this run owns it. */
+bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side)
+{
+	if (READ_ONCE(side->run) == run) {
+		side->again |= list_empty(&side->ready);
+		return true;
+	}
+	if (!acquire(side))
+		return false;
+	make_ready(run, side);
+	return true;
+}
+
+static bool append(struct srxe_side *side, struct srxe_held *held)
+{
+	bool room;
+
+	spin_lock(&side->inbox_lock);
+	room = side->inbox_length < INBOX_LIMIT;
+	if (room) {
+		held->next = NULL;
+		if (side->inbox)
+			side->inbox_tail->next = held;
+		else
+			WRITE_ONCE(side->inbox, held);
+		side->inbox_tail = held;
+		side->inbox_length++;
+	}
+	spin_unlock(&side->inbox_lock);
+	return room;
+}
+
+/* Takes over @held, which may be NULL. Returns false if it could not be queued. */
+bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held)
+{
+	if (!held)
+		return false;
+	if (!append(side, held)) {
+		srxe_env_release(held);
+		return false;
+	}
+	srxe_run_claim(run, side);
+	return true;
+}
+
+static void drop_first(struct srxe_side *side)
+{
+	struct srxe_held *held = side->inbox;
+
+	spin_lock_bh(&side->inbox_lock);
+	WRITE_ONCE(side->inbox, held->next);
+	side->inbox_length--;
+	spin_unlock_bh(&side->inbox_lock);
+	srxe_env_release(held);
+}
+
+void srxe_side_drop_inbox(struct srxe_side *side)
+{
+	while (READ_ONCE(side->inbox))
+		drop_first(side);
+}
+
+void srxe_side_retry_soon(struct srxe_side *side)
+{
+	side->retry_at = ktime_get_ns() + RETRY_NS;
+}
+
+/* Lazy: a timer that is due sooner is left alone, and the step that it causes arms it again. */
+static void arm_timer(struct srxe_side *side, u64 deadline)
+{
+	u64 armed = READ_ONCE(side->timer_at);
+
+	if (!deadline || (armed && armed <= deadline))
+		return;
+	WRITE_ONCE(side->timer_at, deadline);
+	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_SOFT);
+}
+
+static void run_transport(struct srxe_run *run, struct srxe_side *side)
+{
+	u64 deadline = srxe_transport_run(&srxe_side_qp(side)->tp, side->id);
+
+	srxe_train_send(&run->train);
+	arm_timer(side, min_not_zero(deadline, side->retry_at));
+	side->retry_at = 0;
+}
+
+static bool receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt)
+{
+	struct srxe_transport *tp = &srxe_side_qp(side)->tp;
+
+	run->waiter = side;
+	if (srxe_transport_should_run_first(tp, pkt))
+		run_transport(run, side);
+	return srxe_transport_receive(tp, pkt);
+}
+
+/* Hands over one packet from the network, whose bytes the caller keeps. */
+void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt)
+{
+	struct srxe_side *side = &qp->sides[srxe_side_of(pkt)];
+
+	if (srxe_run_claim(run, side) && !READ_ONCE(side->inbox) && receive(run, side, pkt))
+		return;
+	if (!srxe_side_enqueue(run, side, srxe_env_hold(pkt)))
+		srxe_count(qp->dev, SRXE_COUNT_DROP_BACKLOG, 1);
+}
+
+static void step(struct srxe_run *run, struct srxe_side *side)
+{
+	int packets = STEP_BUDGET;
+	struct srxe_held *held;
+
+	if (atomic_read(&side->ownership) & PENDING)
+		atomic_fetch_andnot(PENDING, &side->ownership);
+	while ((held = READ_ONCE(side->inbox))) {
+		side->again |= !packets--;
+		if (packets < 0 || !receive(run, side, &held->pkt))
+			break;
+		drop_first(side);
+	}
+	run->waiter = side;
+	run_transport(run, side);
+	side->budget -= STEP_BUDGET - max(packets, 0);
+}
+
+/* Returns false if the side has more to do, and so is still the caller's. */
+static bool release(struct srxe_side *side)
+{
+	int seen = atomic_read(&side->ownership);
+	bool done = !side->again;
+
+	WRITE_ONCE(side->run, NULL);
+	if (seen == OWNED && done)
+		seen = atomic_cmpxchg(&side->ownership, OWNED, 0);
+	if (!(seen & PARKING))
+		return seen == OWNED && done;
+	atomic_fetch_andnot(PARKING, &side->ownership);
+	wake_up_var(&side->ownership);
+	return true;
+}
+
+struct srxe_run *srxe_run_begin(void) __acquires(RCU)
+{
+	local_bh_disable();
+	rcu_read_lock();
+	return this_cpu_ptr(&srxe_runs);
+}
+
+void srxe_run_end(struct srxe_run *run) __releases(RCU)
+{
+	int budget = RUN_BUDGET;
+
+	while (!list_empty(&run->ready)) {
+		struct srxe_side *side = list_first_entry(&run->ready, struct srxe_side, ready);
+
+		list_del_init(&side->ready);
+		if (budget <= 0) {
+			WRITE_ONCE(side->run, NULL);
+			queue_work(srxe_workqueue, &side->work);
+			continue;
+		}
+		step(run, side);
+		budget -= STEP_BUDGET - side->budget + 1;
+		if (!release(side))
+			make_ready(run, side);
+	}
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+/* The caller owns the side. */
+void srxe_side_unpark(struct srxe_side *side)
+{
+	struct srxe_run *run = srxe_run_begin();
+
+	make_ready(run, side);
+	srxe_run_end(run);
+}
+
+static void resume(struct work_struct *work)
+{
+	srxe_side_unpark(container_of(work, struct srxe_side, work));
+}
+
+void srxe_side_kick_later(struct srxe_side *side)
+{
+	if (acquire(side))
+		queue_work(srxe_workqueue, &side->work);
+}
+
+void srxe_side_kick(struct srxe_side *side)
+{
+	struct srxe_run *run;
+
+	/* The stack cannot transmit with interrupts off. */
+	if (irqs_disabled() || in_hardirq()) {
+		srxe_side_kick_later(side);
+		return;
+	}
+	run = srxe_run_begin();
+	srxe_run_claim(run, side);
+	srxe_run_end(run);
+}
+
+void srxe_side_park(struct srxe_side *side)
+{
+	if (atomic_fetch_or(OWNED | PARKING, &side->ownership) & OWNED)
+		wait_var_event(&side->ownership, !(atomic_read_acquire(&side->ownership) & PARKING));
+	else
+		atomic_andnot(PARKING, &side->ownership);
+}
+
+static enum hrtimer_restart expire(struct hrtimer *timer)
+{
+	struct srxe_side *side = container_of(timer, struct srxe_side, timer);
+
+	WRITE_ONCE(side->timer_at, 0);
+	srxe_side_kick(side);
+	return HRTIMER_NORESTART;
+}
+
+/* Drops the reference that the fault took. */
+void srxe_side_fault_done(struct srxe_side *side, bool failed)
+{
+	WRITE_ONCE(side->fault_failed, failed);
+	/* Pairs with memory.c, which reads fault_failed only once no fault is under way. */
+	smp_store_release(&side->faulting, false);
+	srxe_side_kick(side);
+	srxe_qp_put(srxe_side_qp(side));
+}
+
+void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
+{
+	side->id = id;
+	side->ip_id = get_random_u32();
+	atomic_set(&side->queued, 1);
+	INIT_LIST_HEAD(&side->ready);
+	spin_lock_init(&side->inbox_lock);
+	hrtimer_setup(&side->timer, expire, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+	INIT_WORK(&side->work, resume);
+}
+
+void srxe_side_retire(struct srxe_side *side)
+{
+	hrtimer_cancel(&side->timer);
+	if (atomic_dec_and_test(&side->queued))
+		srxe_qp_put(srxe_side_qp(side));
+}
+
+int srxe_engine_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		INIT_LIST_HEAD(&per_cpu_ptr(&srxe_runs, cpu)->ready);
+	/* NFS and NVMe write back through us when memory is short. */
+	srxe_workqueue = alloc_workqueue("srxe", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!srxe_workqueue)
+		return -ENOMEM;
+	/* Page faults can wait for I/O that goes through srxe itself. */
+	srxe_slow_workqueue = alloc_workqueue("srxe_slow", WQ_UNBOUND, 0);
+	if (!srxe_slow_workqueue)
+		destroy_workqueue(srxe_workqueue);
+	return srxe_slow_workqueue ? 0 : -ENOMEM;
+}
+
+void srxe_engine_exit(void)
+{
+	destroy_workqueue(srxe_slow_workqueue);
+	destroy_workqueue(srxe_workqueue);
+}

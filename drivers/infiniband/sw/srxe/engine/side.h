@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* One side of a QP, as something to be scheduled. */
+#ifndef SRXE_ENGINE_SIDE_H
+#define SRXE_ENGINE_SIDE_H
+
+#include <linux/workqueue.h>
+
+#include "transport/transport.h"
+
+struct srxe_run;
+
+/* The alignment leaves a pointer's low bits free for net/transmit.c. */
+struct srxe_side {
+	atomic_t ownership;
+	u8 id;
+
+	/* The owner's. */
+	bool again;
+	u8 path_fault;
+	u16 ip_id;
+	int budget;
+	struct srxe_run *run;
+	struct list_head ready;
+	u64 retry_at;
+
+	u64 timer_at;		/* 0 if the timer is not armed */
+	atomic_t queued;	/* packets still in this host's queues, plus 1 until retired */
+
+	/* Packets that found the side busy, or that wait for a page. */
+	spinlock_t inbox_lock;
+	u32 inbox_length;
+	struct srxe_held *inbox;
+	struct srxe_held *inbox_tail;
+
+	/* At most one page fault is under way. If it fails, the next access to that page does. */
+	bool faulting;
+	bool fault_failed;
+	u32 fault_key;
+	u64 fault_page;
+
+	struct hrtimer timer;
+	struct work_struct work;
+} __aligned(64);
+
+void srxe_side_init(struct srxe_side *side, enum srxe_side_id id);
+/* From any context. */
+void srxe_side_kick(struct srxe_side *side);
+void srxe_side_kick_later(struct srxe_side *side);
+/* Waits for the side and holds it, also while sleeping. Unparking runs it. */
+void srxe_side_park(struct srxe_side *side);
+void srxe_side_unpark(struct srxe_side *side);
+/* For a side that is parked for good: stops its timer and gives up its hold on the QP. */
+void srxe_side_retire(struct srxe_side *side);
+void srxe_side_drop_inbox(struct srxe_side *side);
+void srxe_side_fault_done(struct srxe_side *side, bool failed);
+
+#endif

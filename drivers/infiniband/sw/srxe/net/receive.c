@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * UDP hands us packets one by one, with no sign of where a batch ends. They wait for a NAPI
+ * poll of our own, which runs after the device's, so each QP is claimed, acknowledged and
+ * released once for the whole batch.
+ */
+#include <net/route.h>
+#include <net/udp.h>
+
+#include "engine/engine.h"
+#include "verbs/qp.h"
+
+#define BACKLOG_LIMIT	16384
+#define BATCH_PACKETS	256
+
+struct receiver {
+	struct napi_struct napi;
+	struct sk_buff_head backlog;	/* touched only by its CPU, with BH off */
+	u8 scratch[SRXE_MAX_PACKET];
+};
+
+static struct receiver __percpu *receivers;
+static struct net_device *napi_owner;
+
+static struct srxe_place *place_of(struct sk_buff *skb)
+{
+	return (struct srxe_place *)skb->cb;
+}
+
+struct napi_struct *srxe_napi(void)
+{
+	return &this_cpu_ptr(receivers)->napi;
+}
+
+/* Returns the packet in one piece that we may write to, as the ICRC's masking needs. */
+static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *length)
+{
+	int start = skb_network_offset(skb);
+
+	*length = min_t(u32, skb->len - start, SRXE_MAX_PACKET);
+	if (!skb_is_nonlinear(skb) && !skb_cloned(skb))
+		return skb_network_header(skb);
+	__skb_push(skb, -start);
+	if (skb_copy_bits(skb, 0, receiver->scratch, *length))
+		*length = 0;
+	return receiver->scratch;
+}
+
+static void process(struct srxe_run *run, struct receiver *receiver, struct sk_buff *skb)
+{
+	struct srxe_flow flow;
+	struct srxe_origin origin = { &flow, *place_of(skb) };
+	enum srxe_parse_result result;
+	struct srxe_packet pkt;
+	struct srxe_qp *qp;
+	u32 length;
+	u8 *ip;
+
+	ip = packet_bytes(receiver, skb, &length);
+	result = srxe_wire_parse(ip, length, &flow, &pkt);
+	if (!run) {
+		srxe_count_stray(&origin, SRXE_COUNT_DROP_BACKLOG);
+	} else if (result == SRXE_PARSE_BAD_ICRC) {
+		srxe_count_stray(&origin, SRXE_COUNT_DROP_ICRC);
+	} else if (result == SRXE_PARSE_MALFORMED) {
+		srxe_count_stray(&origin, SRXE_COUNT_DROP_MALFORMED);
+	} else if (pkt.dest_qpn == SRXE_MULTICAST_QPN) {
+		srxe_multicast_deliver(run, &origin, &pkt);
+	} else {
+		qp = srxe_dispatch(&origin, &pkt);
+		if (!qp)
+			return;
+		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
+		srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, length);
+		srxe_run_deliver(run, qp, &pkt);
+	}
+}
+
+static int poll(struct napi_struct *napi, int budget)
+{
+	struct receiver *receiver = container_of(napi, struct receiver, napi);
+	struct srxe_run *run = srxe_run_begin();
+	struct sk_buff *skb;
+	int done;
+
+	for (done = 0; done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog)); done++) {
+		process(run, receiver, skb);
+		napi_consume_skb(skb, budget);
+	}
+	srxe_run_end(run);
+	if (!skb_queue_empty(&receiver->backlog))
+		return budget;
+	done = min(done / (BATCH_PACKETS / NAPI_POLL_WEIGHT), budget - 1);
+	napi_complete_done(napi, done);
+	return done;
+}
+
+int srxe_receive(struct sock *sk, struct sk_buff *skb)
+{
+	struct receiver *receiver = this_cpu_ptr(receivers);
+	int ifindex = sk->sk_family == AF_INET ? inet_iif(skb) : inet6_iif(skb);
+
+	*place_of(skb) = (struct srxe_place){ sock_net(sk)->net_cookie, ifindex };
+	if (unlikely(skb_queue_len(&receiver->backlog) >= BACKLOG_LIMIT)) {
+		process(NULL, receiver, skb);
+		kfree_skb(skb);
+		return 0;
+	}
+	/* Neither the route nor the device is held beyond this call. */
+	skb_dst_drop(skb);
+	skb->dev = NULL;
+	__skb_queue_tail(&receiver->backlog, skb);
+	if (skb_queue_len(&receiver->backlog) == 1)
+		napi_schedule(&receiver->napi);
+	return 0;
+}
+
+int srxe_receive_init(void)
+{
+	int cpu;
+
+	receivers = alloc_percpu(struct receiver);
+	napi_owner = receivers ? alloc_netdev_dummy(0) : NULL;
+	if (!napi_owner) {
+		free_percpu(receivers);
+		return -ENOMEM;
+	}
+	for_each_possible_cpu(cpu) {
+		struct receiver *receiver = per_cpu_ptr(receivers, cpu);
+
+		__skb_queue_head_init(&receiver->backlog);
+		set_bit(NAPI_STATE_NO_BUSY_POLL, &receiver->napi.state);
+		netif_napi_add(napi_owner, &receiver->napi, poll);
+		napi_enable(&receiver->napi);
+	}
+	return 0;
+}
+
+void srxe_receive_exit(void)
+{
+	int cpu;
+
+	synchronize_net();
+	for_each_possible_cpu(cpu) {
+		struct receiver *receiver = per_cpu_ptr(receivers, cpu);
+
+		napi_disable(&receiver->napi);
+		__netif_napi_del(&receiver->napi);
+		__skb_queue_purge(&receiver->backlog);
+	}
+	synchronize_net();
+	srxe_free_netdev_dummy(napi_owner);
+	free_percpu(receivers);
+}

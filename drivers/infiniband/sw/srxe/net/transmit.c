@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Builds packets and sends them in trains: GSO skbs with one whole packet on each member of the
+ * frag_list, shaped as GRO makes them. Routing, netfilter and the qdisc are paid once a train,
+ * and splitting one changes nothing but the IPv4 IDs, which count up as the ICRCs expect.
+ */
+#include <net/ip.h>
+#include <net/route.h>
+#include <net/udp.h>
+
+#include "engine/engine.h"
+#include "verbs/qp.h"
+
+/* A train's length rides in the low bits of its side's address. */
+#define TRAIN_PACKETS	__alignof__(struct srxe_side)
+/* A split pushes link and tunnel headers onto the members without checking for room. */
+#define HEADROOM	96
+/* How much traffic that no window governs may wait in this host's queues. */
+#define QUEUE_LIMIT	256
+
+static void train_left(struct sk_buff *skb)
+{
+	uintptr_t tagged = (uintptr_t)skb_shinfo(skb)->destructor_arg;
+	struct srxe_side *side = (struct srxe_side *)(tagged & ~(TRAIN_PACKETS - 1));
+	int count = tagged % TRAIN_PACKETS + 1, left;
+
+	rcu_read_lock();
+	left = atomic_sub_return(count, &side->queued);
+	if (!left)
+		srxe_qp_put(srxe_side_qp(side));
+	else if (left <= QUEUE_LIMIT / 2 && left + count > QUEUE_LIMIT / 2)
+		srxe_side_kick_later(side);
+	rcu_read_unlock();
+}
+
+static void shape_as_gso(struct srxe_train *train, u32 header_bytes)
+{
+	struct sk_buff *skb = train->head;
+	struct skb_shared_info *shared = skb_shinfo(skb);
+
+	shared->gso_type = SKB_GSO_UDP_L4 | SKB_GSO_FRAGLIST;
+	shared->gso_size = train->packet_size - header_bytes;
+	shared->gso_segs = train->count;
+	skb->ip_summed = CHECKSUM_UNNECESSARY;
+	udp_hdr(skb)->len = htons(skb->len - header_bytes + SRXE_UDP_BYTES);
+}
+
+static u32 header_bytes(const struct srxe_path *path)
+{
+	return srxe_ip_bytes(path->flow.ipv4) + SRXE_UDP_BYTES;
+}
+
+static void dispatch_train(struct srxe_train *train)
+{
+	struct srxe_device *dev = srxe_side_qp(train->side)->dev;
+	const struct srxe_flow *flow = &train->path->flow;
+	struct sk_buff *skb = train->head;
+	int err;
+
+	if (train->count > 1)
+		shape_as_gso(train, header_bytes(train->path));
+	skb->protocol = htons(flow->ipv4 ? ETH_P_IP : ETH_P_IPV6);
+	skb->priority = rt_tos2priority(flow->traffic_class);
+	__skb_set_sw_hash(skb, hash_32(train->src_port, 32), true);
+	skb_dst_set(skb, dst_clone(train->dst));
+	skb->dev = train->dst->dev;
+	skb->destructor = train_left;
+	skb_shinfo(skb)->destructor_arg = (void *)train->side + train->count - 1;
+	atomic_add(train->count, &train->side->queued);
+
+	srxe_count(dev, SRXE_COUNT_TX_PACKETS, train->count);
+	srxe_count(dev, SRXE_COUNT_TX_BYTES, train->bytes);
+	err = flow->ipv4 ? ip_local_out(train->net, NULL, skb) : ip6_local_out(train->net, NULL, skb);
+	if (net_xmit_eval(err))
+		srxe_count(dev, SRXE_COUNT_DROP_TX, train->count);
+	train->head = NULL;
+}
+
+/* Sends what has been gathered, and lets go of the route. */
+void srxe_train_send(struct srxe_train *train)
+{
+	if (!train->path)
+		return;
+	if (train->head)
+		dispatch_train(train);
+	dst_release(train->dst);
+	train->path = NULL;
+}
+
+static void set_route(struct srxe_train *train, struct srxe_side *side,
+		      const struct srxe_path *path, u16 src_port)
+{
+	if (train->path == path && train->src_port == src_port)
+		return;
+	srxe_train_send(train);
+	train->side = side;
+	train->path = path;
+	train->src_port = src_port;
+	train->dst = srxe_route_get(srxe_side_qp(side)->dev, path, &train->net);
+	train->mtu = train->dst ? dst_mtu(train->dst) : 0;
+}
+
+/* Only equal packets, with a shorter last one, survive every way of splitting a train. */
+static void couple(struct srxe_train *train, struct sk_buff *skb)
+{
+	u32 headers = header_bytes(train->path), size = skb->len;
+	struct sk_buff *head = train->head;
+
+	if (head && (train->closed || size > train->packet_size || train->count == TRAIN_PACKETS ||
+		     head->len + size > IP_MAX_MTU - LL_MAX_HEADER + headers))
+		dispatch_train(train);
+	if (!train->head) {
+		train->head = skb;
+		train->packet_size = size;
+		train->count = 0;
+		train->bytes = 0;
+	} else {
+		__skb_pull(skb, headers);
+		if (train->count == 1)
+			skb_shinfo(head)->frag_list = skb;
+		else
+			train->tail->next = skb;
+		head->len += skb->len;
+		head->data_len += skb->len;
+		head->truesize += skb->truesize;
+	}
+	train->tail = skb;
+	train->closed = size < train->packet_size;
+	train->count++;
+	train->bytes += size;
+}
+
+/* Returns a cause or SRXE_WAIT. The ICRC is computed over the copy: the source may change. */
+static int add_packet(struct srxe_train *train, const struct srxe_flow *flow, u32 size,
+		      const struct srxe_packet *pkt, struct srxe_cursor *source)
+{
+	struct sk_buff *skb = napi_alloc_skb(srxe_napi(), HEADROOM + size);
+	u8 *ip, *payload;
+	int cause;
+
+	if (!skb) {
+		srxe_side_retry_soon(train->side);
+		return SRXE_WAIT;
+	}
+	skb->dev = NULL;
+	skb_reserve(skb, HEADROOM);
+	ip = __skb_put(skb, size);
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, srxe_ip_bytes(flow->ipv4));
+	payload = srxe_wire_write_headers(ip, size, flow, train->side->ip_id, pkt);
+	cause = srxe_cursor_read(source, payload, pkt->length);
+	if (cause) {
+		kfree_skb(skb);
+		return cause;
+	}
+	train->side->ip_id++;
+	srxe_wire_seal(ip, size);
+	couple(train, skb);
+	return 0;
+}
+
+/* To the transport, packets that cannot leave this host are lost like any others. */
+static int drop_burst(struct srxe_train *train, const struct srxe_packet *burst)
+{
+	struct srxe_qp *qp = srxe_side_qp(train->side);
+	int cause = srxe_env_check(&qp->tp, &burst->payload, burst->length);
+
+	if (cause)
+		return -cause;
+	train->side->path_fault = train->dst ? SRXE_CAUSE_LINK_MTU : SRXE_CAUSE_NO_ROUTE;
+	train->side->budget--;
+	srxe_count(qp->dev, train->dst ? SRXE_COUNT_DROP_MTU : SRXE_COUNT_DROP_NO_ROUTE, burst->count);
+	return burst->count;
+}
+
+int srxe_transmit(struct srxe_train *train, struct srxe_side *side, const struct srxe_path *path,
+		  const struct srxe_packet *burst)
+{
+	struct srxe_transport *tp = &srxe_side_qp(side)->tp;
+	u32 count = min_t(u32, burst->count, side->budget), sent, size;
+	struct srxe_flow flow = path->flow;
+	struct srxe_cursor source;
+	struct srxe_packet pkt;
+	int cause = 0;
+
+	/* train_left() wakes the side when half of them have gone. */
+	if (atomic_read(&side->queued) > QUEUE_LIMIT)
+		return 0;
+	if (burst->service == SRXE_UD)
+		flow.src_port = rdma_get_udp_sport(flow.label, burst->src_qpn, burst->dest_qpn);
+	set_route(train, side, path, flow.src_port);
+
+	srxe_cursor_open(&source, &burst->payload, burst->length, false);
+	for (sent = 0; sent < count; sent++) {
+		srxe_burst_slice(burst, sent, 1, srxe_mtu(tp), &pkt);
+		size = srxe_wire_size(&flow, &pkt);
+		if (size > train->mtu)
+			break;
+		cause = add_packet(train, &flow, size, &pkt, &source);
+		if (cause)
+			break;
+		if (size > srxe_mtu(tp) || side->path_fault == SRXE_CAUSE_NO_ROUTE)
+			side->path_fault = SRXE_CAUSE_NONE;
+	}
+	srxe_cursor_close(&source);
+	side->budget -= sent;
+	if (sent)
+		return sent;
+	return cause ? srxe_emit_failure(cause) : drop_burst(train, burst);
+}

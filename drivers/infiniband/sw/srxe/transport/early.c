@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/env.h"
+
+/* Keeps a copy of @pkt, whose full PSN is @psn, while @gap is awaited. */
+void srxe_early_keep(struct srxe_transport *tp, struct srxe_early *early,
+		     const struct srxe_packet *pkt, u32 psn, u32 gap)
+{
+	struct srxe_held **link = &early->head, *held = NULL;
+
+	if (early->head && srxe_before(early->tail->pkt.psn, psn))
+		link = &early->tail->next;
+	while (*link && srxe_before((*link)->pkt.psn, psn))
+		link = &(*link)->next;
+	if (*link && (*link)->pkt.psn == psn)
+		return;
+	if (psn - gap < SRXE_EARLY_SPAN && pkt->count == 1 && !pkt->payload.sge)
+		held = srxe_env_hold(pkt);
+	if (!held) {
+		srxe_env_count(tp, SRXE_COUNT_DROP_EARLY, pkt->count);
+		return;
+	}
+	held->pkt.psn = psn;
+	held->next = *link;
+	*link = held;
+	if (!held->next)
+		early->tail = held;
+}
+
+static void drop_head(struct srxe_early *early)
+{
+	struct srxe_held *held = early->head;
+
+	early->head = held->next;
+	srxe_env_release(held);
+}
+
+/* Frees what lies before @psn and returns the first packet left. */
+const struct srxe_packet *srxe_early_first(struct srxe_early *early, u32 psn)
+{
+	while (early->head && srxe_before(early->head->pkt.psn, psn))
+		drop_head(early);
+	return early->head ? &early->head->pkt : NULL;
+}
+
+void srxe_early_clear(struct srxe_early *early)
+{
+	while (early->head)
+		drop_head(early);
+}

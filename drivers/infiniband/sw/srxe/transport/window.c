@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Additive increase, multiplicative decrease. A full queue drops packets in runs and delays the
+ * rest; a noisy link drops them one by one and delays nothing. Only the first is a reason to
+ * back off as far as TCP does.
+ */
+#include "transport/early.h"
+#include "transport/window.h"
+
+#define WINDOW_MIN		2U
+#define WINDOW_INITIAL		32U
+#define WINDOW_MAX		((u32)SRXE_EARLY_SPAN)
+#define WINDOW_LOSSLESS		(1U << 20)
+#define QUEUEING_NS		1000000U
+#define RTT_MAX_NS		1000000000U
+#define STEPS_WHEN_CLEAR	8
+
+void srxe_window_init(struct srxe_window *window, bool lossless)
+{
+	*window = (struct srxe_window){
+		.size = lossless ? WINDOW_LOSSLESS : WINDOW_INITIAL,
+		.threshold = WINDOW_MAX,
+		.min_rtt_ns = RTT_MAX_NS,
+		.fixed = lossless,
+	};
+}
+
+void srxe_window_sample(struct srxe_window *window, u64 rtt_ns)
+{
+	u32 rtt = min_t(u64, rtt_ns + 1, RTT_MAX_NS);
+
+	window->min_rtt_ns = min(window->min_rtt_ns, rtt);
+	window->rtt_ns = window->rtt_ns ? window->rtt_ns - window->rtt_ns / 8 + rtt / 8 : rtt;
+}
+
+static bool path_is_queueing(const struct srxe_window *window)
+{
+	return window->rtt_ns > window->min_rtt_ns + QUEUEING_NS;
+}
+
+void srxe_window_grow(struct srxe_window *window, u32 acknowledged)
+{
+	if (window->fixed || !window->filled)
+		return;
+	if (window->size < window->threshold) {
+		window->size = min(window->size + acknowledged, window->threshold);
+		return;
+	}
+	if (!window->congested && !path_is_queueing(window))
+		acknowledged *= STEPS_WHEN_CLEAR;
+	window->credit += acknowledged;
+	acknowledged = window->credit / window->size;
+	window->credit %= window->size;
+	window->size = min(window->size + acknowledged, WINDOW_MAX);
+}
+
+void srxe_window_cut(struct srxe_window *window, bool lone_loss)
+{
+	if (window->fixed)
+		return;
+	window->congested = !lone_loss || path_is_queueing(window);
+	window->size = window->size * (window->congested ? 11 : 15) / 16;
+	window->size = max(window->size, WINDOW_MIN);
+	window->threshold = window->size;
+}
+
+/* After a timeout nothing is known of the path. */
+void srxe_window_collapse(struct srxe_window *window)
+{
+	if (window->fixed || window->size == WINDOW_MIN)
+		return;
+	srxe_window_cut(window, false);
+	window->size = WINDOW_MIN;
+}

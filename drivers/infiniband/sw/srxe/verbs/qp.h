@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef SRXE_VERBS_QP_H
+#define SRXE_VERBS_QP_H
+
+#include "engine/side.h"
+#include "net/net.h"
+#include "verbs/cq.h"
+#include "verbs/srq.h"
+
+#define SRXE_GSI_QPN 1
+
+/* It outlives its ib_qp, which the core frees at once, by a grace period and any packets. */
+struct srxe_qp {
+	struct srxe_side sides[SRXE_SIDES];
+	struct srxe_transport tp;
+	struct srxe_device *dev;
+	enum ib_qp_type type;
+	struct srxe_path path;
+	bool shortcut;		/* to QPs of its own namespace */
+
+	struct srxe_cq *cqs[SRXE_SIDES];
+	u64 owners[SRXE_SIDES];
+	struct srxe_poster posters[SRXE_SIDES];
+	struct srxe_srq *srq;
+	const struct ib_xrcd *xrcd;
+	struct srxe_buffer *buffer;
+
+	struct ib_qp *ib;
+	struct mutex modify_lock;	/* whoever holds it may park the sides */
+	struct rdma_ah_attr ah_attr;
+	struct srxe_events events;
+	refcount_t references;
+	struct rcu_head rcu;
+	struct srxe_sge receive_sges[];
+};
+
+struct srxe_qp_handle {
+	struct ib_qp ib;
+	struct srxe_qp *qp;
+};
+
+static inline struct srxe_qp *to_srxe_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct srxe_qp_handle, ib)->qp;
+}
+
+static inline struct srxe_qp *srxe_qp_of(struct srxe_transport *tp)
+{
+	return container_of(tp, struct srxe_qp, tp);
+}
+
+static inline struct srxe_qp *srxe_side_qp(struct srxe_side *side)
+{
+	return container_of(side - side->id, struct srxe_qp, sides[0]);
+}
+
+int srxe_qps_init(void);
+void srxe_qps_exit(void);
+struct srxe_qp *srxe_qp_find(u32 qpn);
+void srxe_qp_put(struct srxe_qp *qp);
+void srxe_qp_park(struct srxe_qp *qp, bool settle);
+void srxe_qp_reset(struct srxe_qp *qp);
+struct ib_qp_cap srxe_qp_capacity(const struct srxe_qp *qp);
+
+#endif
