@@ -38,9 +38,6 @@ def kernel_variables(kernel: image.Layer) -> list[str]:
 def module(kernel: image.Layer) -> str:
     """Build and stage srxe.ko. Returns the compiler's warnings."""
     folder = _folder(kernel)
-    (REPO / folder / "stage").mkdir(parents=True, exist_ok=True)
-    if not (REPO / "Kbuild").exists():
-        return ""
     return make(
         kernel, "install-module", *kernel_variables(kernel), f"BUILD={folder}",
         f"DESTDIR={folder}/stage",
@@ -51,9 +48,6 @@ def provider() -> str:
     """Build and stage the provider. Returns the compiler's warnings."""
     base = image.base()
     folder = _folder(base)
-    (REPO / folder / "stage").mkdir(parents=True, exist_ok=True)
-    if not list(REPO.glob("userspace-provider/*.c")):
-        return ""
     return make(
         base, "install-provider", f"RDMA_CORE={RDMA_CORE}", f"BUILD={folder}",
         f"DESTDIR={folder}/stage",
