@@ -165,6 +165,8 @@ class Srp(Scsi):
         return """
             shopt -s nullglob
             for port in /sys/class/srp_remote_ports/*; do echo 1 >$port/delete; done
+            # The deletion goes on in the background, and unloading waits for it.
+            until rmmod ib_srp; do sleep 0.2; done
         """
 
 

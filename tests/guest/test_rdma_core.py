@@ -44,7 +44,7 @@ def run_suite(port):
         broken={name for name, verdict, _ in verdicts if verdict in ("FAIL", "ERROR")},
         details=details,
     )
-    print(f"\n{device.name}: {len(run.passed)} passed, {len(run.broken)} failed, skipped:")
+    print(f"\n{device.name}: {len(run.passed)} passed, failed: {sorted(run.broken)}, skipped:")
     reasons = Counter((name.split(".")[0], reason) for name, reason in run.skipped.items())
     for (module, reason), count in reasons.items():
         print(f"{count:4} {module}: {reason}")
@@ -56,9 +56,11 @@ def test_suite_passes_more_than_on_rxe(pair):
     passed_on_rxe = run_suite(on_eth0(theirs, "rxe")).passed
     assert passed_on_rxe
     port = on_eth0(ours, "srxe")
+    runs = []
     for shortcut in (True, False):
         set_shortcut(port, shortcut)
-        run = run_suite(port)
+        runs.append(run_suite(port))
+    for run in runs:
         assert not run.broken, run.details
         assert not {name: run.skipped[name] for name in passed_on_rxe - run.passed}
         assert run.passed - passed_on_rxe
