@@ -201,15 +201,19 @@ CASE(sqd_finishes_the_started_message_first)
 {
 	struct pair pair = connected(IBV_QPT_RC);
 	struct span from = span(pair.a->buffer, 0, 9000), into = span(pair.b->buffer, 0, 9000);
-	struct ibv_send_wr *started = post(pair.a, work(IBV_WR_RDMA_WRITE_WITH_IMM, from, into));
+	struct ibv_send_wr *started = work(IBV_WR_SEND, from, NOTHING);
+	struct ibv_send_wr *ahead = small_write(pair, 2 * from.length);
 
-	/* The data shows that the message has started; only its last packet needs a receive. */
-	WAIT_UNTIL(!memcmp(into.buffer->bytes, from.buffer->bytes, 8));
+	/* The send leaves with the write ahead of it, and then waits for a receive. */
+	ahead->next = started;
+	execute(pair.a, ahead);
+	await_small_write(pair, 2 * from.length);
+	linger();
 	pair.a->attr.en_sqd_async_notify = 1;
 	CHECK_OK(try_modify(pair.a, IBV_QPS_SQD, IBV_QP_EN_SQD_ASYNC_NOTIFY));
 	expect_no_event(near);
 	CHECK(end_query(pair.a).sq_draining);
-	expect_delivered(pair.b, post_receive(pair.b, NOTHING), started, into, from);
+	expect_delivered(pair.b, post_receive(pair.b, into), started, into, from);
 	expect_sent(pair.a, started);
 	expect_event(near, IBV_EVENT_SQ_DRAINED, pair.a->qp);
 	CHECK(!end_query(pair.a).sq_draining);
