@@ -123,7 +123,10 @@ static void start(const struct script_header *header)
 	recv_slots = game.setup.params.shared_receives ? 0 : SLOTS;
 	rig_start(0);
 	if (header->options & SCRIPT_HOST_FAULTS)
-		rig.faults = (struct host_faults){ 5, 5, 9, 2 };
+		rig.faults = (struct host_faults){
+			.page_fault = 5, .no_memory = 5, .device_busy = 9, .small_budget = 2,
+			.peer_busy = 5,
+		};
 	qp_connect(qp_create(0, SLOTS, recv_slots), &game.setup,
 		   header->state % (SRXE_STATE_ERR + 1));
 	if (game.adversary == HOSTILE_PEER)

@@ -31,13 +31,21 @@ static bool is_for(const struct qp *qp, const struct srxe_packet *pkt, const str
 	return !memcmp(flow->src, qp->flow.dst, sizeof(flow->src));
 }
 
+static void enqueue(struct frame *frame)
+{
+	struct side *side = &frame->to->sides[srxe_side_of(&frame->pkt)];
+
+	*(side->backlog ? &side->newest->next : &side->backlog) = frame;
+	side->newest = frame;
+	side_wake(frame->to, srxe_side_of(&frame->pkt), 0);
+}
+
 void frame_arrive(void *argument)
 {
 	struct frame *frame = argument;
 	enum srxe_parse_result result;
 	struct qp *qp = frame->to;
 	struct srxe_flow flow;
-	struct side *side;
 
 	if (qp == rig.qps)
 		script_record(STEP_PACKET, frame->bytes, frame->size);
@@ -47,10 +55,7 @@ void frame_arrive(void *argument)
 		free(frame);
 		return;
 	}
-	side = &qp->sides[srxe_side_of(&frame->pkt)];
-	*(side->backlog ? &side->newest->next : &side->backlog) = frame;
-	side->newest = frame;
-	side_wake(qp, srxe_side_of(&frame->pkt), 0);
+	enqueue(frame);
 }
 
 static void trace_packet(const struct qp *qp, const char *verb, const struct srxe_packet *pkt)
@@ -97,25 +102,56 @@ static int send_on_wire(struct qp *qp, const struct srxe_packet *burst, u32 coun
 	return count;
 }
 
+static int leave_copy(struct qp *peer, const struct srxe_packet *pkt)
+{
+	struct frame *frame = frame_new(peer, NULL, SRXE_IPV6_BYTES + pkt->length);
+	u8 *payload = frame->bytes + SRXE_IPV6_BYTES;
+	enum srxe_cause cause = span_read(&pkt->payload, payload, pkt->length);
+
+	if (cause) {
+		free(frame);
+		return -cause;
+	}
+	frame->pkt = *pkt;
+	frame->pkt.ip = memcpy(frame->bytes, pkt->ip, SRXE_IPV6_BYTES);
+	frame->pkt.payload = (struct srxe_span){ .bytes = payload };
+	enqueue(frame);
+	return 1;
+}
+
+static int hand_over(struct qp *qp, enum srxe_side_id id, const struct srxe_packet *pkt)
+{
+	struct qp *peer = qp->peer;
+
+	if (peer->sides[srxe_side_of(pkt)].backlog || one_in(rig.faults.peer_busy)) {
+		if (pkt->count == 1)
+			return leave_copy(peer, pkt);
+		side_wake(qp, id, 20 * MICROSECOND);
+		return 0;
+	}
+	side_wake(peer, srxe_side_of(pkt), 0);
+	/* The read's response wakes the sender. */
+	if (srxe_transport_should_run_first(&peer->tp, pkt))
+		return 0;
+	rig.source_fault = SRXE_CAUSE_NONE;
+	return packet_offer(peer, pkt) ? (int)pkt->count : -(int)rig.source_fault;
+}
+
 static int send_by_shortcut(struct qp *qp, enum srxe_side_id id, const struct srxe_packet *burst,
 			    u32 count)
 {
-	struct qp *peer = qp->peer;
-	u8 ip[SRXE_IPV6_BYTES];
+	u8 ip[SRXE_IPV6_BYTES] = {};
 	struct srxe_packet pkt;
+	enum srxe_cause cause;
+	int sent;
 
 	srxe_burst_slice(burst, 0, count, srxe_mtu(&qp->tp), &pkt);
 	srxe_wire_write_ip(ip, srxe_ip_bytes(qp->flow.ipv4), &qp->flow, 0);
 	pkt.ip = ip;
-	if (!is_for(peer, &pkt, &qp->flow))
-		return count;
-	side_wake(peer, srxe_side_of(&pkt), 0);
-	if (srxe_transport_should_run_first(&peer->tp, &pkt)) {
-		side_wake(qp, id, 2 * MICROSECOND);
-		return 0;
-	}
-	rig.source_fault = SRXE_CAUSE_NONE;
-	return packet_offer(peer, &pkt) ? (int)count : -(int)rig.source_fault;
+	/* A bad key fails the request even if the peer has no use for the bytes. */
+	cause = pkt.payload.sge ? srxe_env_check(&qp->tp, &pkt.payload, pkt.length) : 0;
+	sent = is_for(qp->peer, &pkt, &qp->flow) ? hand_over(qp, id, &pkt) : (int)count;
+	return sent > 0 && cause ? -(int)cause : sent;
 }
 
 int srxe_env_emit(struct srxe_transport *tp, enum srxe_side_id id, const struct srxe_packet *burst,

@@ -81,6 +81,7 @@ struct host_faults {
 	u32 device_busy;
 	u32 small_budget;
 	u32 preemption;
+	u32 peer_busy;		/* the shortcut finds its side taken */
 };
 
 struct rig {

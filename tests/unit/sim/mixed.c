@@ -36,6 +36,7 @@ static void draw_host_faults(void)
 	rig.faults.no_memory = draw_odds();
 	rig.faults.device_busy = draw_odds();
 	rig.faults.small_budget = draw_odds() ? between(2, 4) : 0;
+	rig.faults.peer_busy = draw_odds();
 	rig.faults.preemption = 5 * draw_odds();
 }
 

@@ -131,6 +131,9 @@ static bool may_give_up(const struct end *end)
 
 	if (peer->health >= FAILED && (!peer->refused || rig.disturbed_until))
 		return true;
+	/* With no retries, any earlier loss may have been of the only try. */
+	if (!end->params.retry_cnt && world.link_faults)
+		return true;
 	if (end->params.timeout && timeout_of(end) < LONGEST_ROUND_TRIP)
 		return true;
 	return rig.disturbed_until && rig.now <= rig.disturbed_until + 4 * timeout_of(end);

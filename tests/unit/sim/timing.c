@@ -260,7 +260,14 @@ static void stream_on_a_bad_link(void)
 	trial.setups[0].params.mtu_shift = 8;
 	trial.setups[1].params.mtu_shift = 8;
 	connect_trial();
-	transfer(SRXE_WR_WRITE, 1);
+	/* One gap shows the requester whether its peer keeps early packets. */
+	trial.drop_count = 1;
+	trial.drop_stride = 1;
+	world.drops = drop_chosen_data;
+	transfer(SRXE_WR_WRITE, 4);
+	world.drops = NULL;
+	world.link_faults = 0;
+	trial.end->qp->counters[SRXE_COUNT_RESENT] = 0;
 	world.faults.loss = one_of(0, 20, 100);
 	world.faults.reordering = one_of(0, 20);
 	trial.opcode = one_of(SRXE_WR_WRITE, SRXE_WR_READ);
