@@ -21,6 +21,7 @@ PATHS = {
     "vlan": Path("198.51.100.129", "198.51.100.130", "198.51.100.131", 25, vlan=7),
 }
 FAMILIES = ("ipv4", "ipv6")
+HOP_LIMIT = 17  # of the routes: the RDMA core puts theirs in place of the application's
 
 # Linux gives these traffic classes the socket priorities 2 and 6, which the VLAN maps to these.
 VLAN_PRIORITY_OF_CLASS = {0x68: 3, 0xB0: 5}
@@ -47,6 +48,7 @@ def setup_script():
             )
         flags = "nodad" if ":" in path.device else ""
         lines.append(f"ip address add {path.device}/{path.prefix} dev {netdev} {flags}")
+        lines.append(f"ip route add {path.peer} dev {netdev} hoplimit {HOP_LIMIT}")
         for neighbour in path.peer, path.stranger:
             lines.append(f"ip neighbour add {neighbour} lladdr {PEER_MAC} dev {netdev}")
     return "\n".join(lines)

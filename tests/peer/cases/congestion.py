@@ -57,6 +57,14 @@ class Flights:
         self.end = self.peer.request_number(packets[-1]) + 1
         return len(packets)
 
+    def report_gap(self, rounds):
+        """NAKs the first packet, and then again and again the one after those resent."""
+        missing = 0
+        for _ in range(rounds):
+            self.peer.acknowledge(missing, syndrome=NAK_SEQUENCE)
+            resent = [self.peer.next_packet(), *self.peer.until_silence()]
+            missing = self.peer.request_number(resent[-1]) + 1
+
     def acknowledge_and_take(self):
         self.peer.acknowledge(self.end - 1)
         return self.take()
@@ -83,11 +91,20 @@ def cnp_shrinks_the_window(rig):
 
 
 @case()
-def loss_shrinks_the_window(rig):
+def lone_loss_slows_the_window(rig):
+    """One lost packet may be noise, so it need only cost growth."""
+    calm, lossy = Flights(rig), Flights(rig)
+    assert calm.take() == lossy.take()
+    lossy.report_gap(rounds=1)
+    slowed, usual = lossy.acknowledge_and_take(), calm.acknowledge_and_take()
+    assert slowed < usual, f"flights of {slowed} after a loss and {usual} without"
+
+
+@case()
+def run_of_losses_shrinks_the_window(rig):
     flights = Flights(rig)
     first = flights.take()
-    flights.peer.acknowledge(0, syndrome=NAK_SEQUENCE)
-    flights.peer.expect_request(Op.WRITE_FIRST, 0)
+    flights.report_gap(rounds=3)
     slowed = flights.acknowledge_and_take()
     assert slowed < first, f"flights of {first} and {slowed}"
 

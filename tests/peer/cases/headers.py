@@ -3,7 +3,7 @@
 
 from .. import connectx
 from ..connection import pattern
-from ..network import FAMILIES, VLAN_PRIORITY_OF_CLASS
+from ..network import FAMILIES, HOP_LIMIT, VLAN_PRIORITY_OF_CLASS
 from ..packet import ECT0, Op, source_port
 from ..registry import case
 from ..verbs import QpType, Work
@@ -30,9 +30,9 @@ SERVICES = (QpType.RC, QpType.UC, QpType.UD)
 
 @case(path=FAMILIES, qp_type=SERVICES)
 def follow_the_address_vector(rig, path, qp_type):
-    vector = {"traffic_class": 0x68, "hop_limit": 17, "flow_label": 0x5BA59}
+    vector = {"traffic_class": 0x68, "flow_label": 0x5BA59}
     for packet in one_of_each(rig.connect(path=path, qp_type=qp_type, **vector)):
-        packet.check(hop_limit=17, sport=0xFA4F, flow_label=0x5BA59 * (path == "ipv6"))
+        packet.check(hop_limit=HOP_LIMIT, sport=0xFA4F, flow_label=0x5BA59 * (path == "ipv6"))
         assert packet.traffic_class >> 2 == 26, f"DSCP {packet.traffic_class >> 2}"
 
 
