@@ -25,8 +25,9 @@ VETH_REMOVALS = {
 }
 ETH0_REMOVALS = {
     "link_deleted": VETH_REMOVALS["link_deleted"],
-    "nic_unplugged": "nic=$(readlink -f /sys/class/net/eth0/device); "
-    'echo "${{nic##*/}}" >"$nic/driver/unbind"',
+    "nic_replugged": """nic=$(basename "$(readlink -f /sys/class/net/eth0/device)")
+        for action in unbind bind; do echo "$nic" >/sys/bus/virtio/drivers/virtio_net/$action; done
+    """,
 }
 
 

@@ -120,7 +120,7 @@ int main(int argc, char **argv)
 	printf("told by event\n");
 	WAIT_UNTIL(data_path_reports_removal(writes));
 	printf("told by polling\n");
-	CHECK_EQ(ibv_destroy_qp(writes->pair.a->qp), EIO);
+	CHECK_OK(ibv_destroy_qp(writes->pair.a->qp));
 	CHECK_OK(ibv_close_device(near->context));
 	return 0;
 }
