@@ -216,8 +216,9 @@ def stack(request, pair, driver, drivers):
 
 
 @contextmanager
-def running_fio(initiator, disk):
-    areas = [f"--filename={disk} --offset={n * Fio.AREA} {job}" for n, job in enumerate(FIO_JOBS)]
+def running_fio(initiator, disk, engine="libaio"):
+    common = f"--filename={disk} --ioengine={engine}"
+    areas = [f"{common} --offset={n * Fio.AREA} {job}" for n, job in enumerate(FIO_JOBS)]
     fio = Fio(initiator, areas)
     try:
         fio.wait_for_progress()
@@ -262,7 +263,9 @@ def test_io_survives_many_reconnects(stack):
 def delete_link_under_io(stack, node):
     with ExitStack() as cleanup:
         with stack.attached() as disk:
-            fio = cleanup.enter_context(running_fio(stack.initiator, disk))
+            # A disk that is going shrinks to nothing. With libaio, fio would verify
+            # the old contents of its buffer after a read of zero bytes.
+            fio = cleanup.enter_context(running_fio(stack.initiator, disk, "psync"))
             node.run(f"rdma link del {node.device.name}")
             assert not node.run("ls /sys/class/infiniband").stdout
         # I/O may fail once the disk is gone, but it must end, and never with wrong data.
