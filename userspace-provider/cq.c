@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion queues. Neither polling nor arming enters the kernel. */
-#include <time.h>
-
 #include "srxe.h"
 
 DECLARE_DRV_CMD(create_cq_cmd, IB_USER_VERBS_EX_CMD_CREATE_CQ, empty, srxe_cq_resp);
@@ -29,13 +27,27 @@ static void release_entries(struct srxe_queue *queue)
 	store_release(&queue->ring->consumer, queue->index);
 }
 
-static int poll_cq(struct ibv_cq *ibcq, int room, struct ibv_wc *wc)
+/* RoCE has no service level. In its place ConnectX says how a datagram came, and UCX reads that. */
+static uint8_t packet_type(const struct srxe_cqe *cqe)
+{
+	enum { IPV6 = 1, IPV4 = 2, UDP = 8 };
+
+	return cqe->flags & IBV_WC_GRH ? UDP | (cqe->ipv4 ? IPV4 : IPV6) : 0;
+}
+
+static void lock_for_polling(struct srxe_cq *cq)
+{
+	pthread_spin_lock(&cq->queue.lock);
+	store_release(&cq->polls, cq->polls + 1);
+}
+
+static int poll_once(struct ibv_cq *ibcq, int room, struct ibv_wc *wc)
 {
 	struct srxe_queue *queue = &to_srxe_cq(ibcq)->queue;
 	const struct srxe_cqe *cqe;
 	int count;
 
-	pthread_spin_lock(&queue->lock);
+	lock_for_polling(to_srxe_cq(ibcq));
 	for (count = 0; count < room && (cqe = take_entry(queue)); count++)
 		wc[count] = (struct ibv_wc){
 			.wr_id = cqe->wr_id,
@@ -47,6 +59,7 @@ static int poll_cq(struct ibv_cq *ibcq, int room, struct ibv_wc *wc)
 			.qp_num = cqe->qpn,
 			.src_qp = cqe->src_qpn,
 			.wc_flags = cqe->flags,
+			.sl = packet_type(cqe),
 		};
 	if (count)
 		release_entries(queue);
@@ -54,6 +67,13 @@ static int poll_cq(struct ibv_cq *ibcq, int room, struct ibv_wc *wc)
 		count = -EIO;
 	pthread_spin_unlock(&queue->lock);
 	return count;
+}
+
+static int poll_cq(struct ibv_cq *ibcq, int room, struct ibv_wc *wc)
+{
+	int count = poll_once(ibcq, room, wc);
+
+	return !count && srxe_release_doorbells(ibcq->context) ? poll_once(ibcq, room, wc) : count;
 }
 
 static int next_poll(struct ibv_cq_ex *ibcq)
@@ -81,10 +101,12 @@ static int start_poll(struct ibv_cq_ex *ibcq, struct ibv_poll_cq_attr *attr)
 
 	if (attr && attr->comp_mask)
 		return EINVAL;
-	pthread_spin_lock(&from_ex(ibcq)->queue.lock);
+	lock_for_polling(from_ex(ibcq));
 	err = next_poll(ibcq);
-	if (err)
+	if (err) {
 		end_poll(ibcq);
+		srxe_release_doorbells(ibcq->context);
+	}
 	return err;
 }
 
@@ -99,23 +121,14 @@ READER(uint32_t, qp_num, qpn)
 READER(uint32_t, src_qp, src_qpn)
 READER(unsigned int, wc_flags, flags)
 READER(uint64_t, completion_ts, timestamp)
+READER(uint64_t, wallclock_ns, wallclock)
 
-static uint64_t clock_ns(clockid_t clock)
+static uint8_t read_sl(struct ibv_cq_ex *ibcq)
 {
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	return packet_type(&from_ex(ibcq)->current);
 }
 
-static uint64_t read_wallclock_ns(struct ibv_cq_ex *ibcq)
-{
-	uint64_t realtime = clock_ns(CLOCK_REALTIME);
-
-	return realtime - (clock_ns(CLOCK_MONOTONIC) - read_completion_ts(ibcq));
-}
-
-/* RoCE has no LIDs, and no service level on the wire. */
+/* RoCE has no LIDs. */
 static uint32_t read_no_lid(struct ibv_cq_ex *ibcq)
 {
 	return 0;
@@ -139,32 +152,31 @@ static void set_pollers(struct ibv_cq_ex *ibcq)
 	ibcq->read_src_qp = read_src_qp;
 	ibcq->read_wc_flags = read_wc_flags;
 	ibcq->read_slid = read_no_lid;
-	ibcq->read_sl = read_no_bits;
+	ibcq->read_sl = read_sl;
 	ibcq->read_dlid_path_bits = read_no_bits;
 	ibcq->read_completion_ts = read_completion_ts;
 	ibcq->read_completion_wallclock_ns = read_wallclock_ns;
 }
 
-/* Asking for solicited completions does not narrow an earlier request for all. */
 static int req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
 {
-	struct srxe_queue *queue = &to_srxe_cq(ibcq)->queue;
+	struct srxe_cq *cq = to_srxe_cq(ibcq);
 	uint32_t mode = solicited_only ? SRXE_ARM_SOLICITED : SRXE_ARM_ANY;
 	struct srxe_ring *ring;
 	__u64 old;
 	int err;
 
-	pthread_spin_lock(&queue->lock);
-	ring = queue->ring;
+	pthread_spin_lock(&cq->arm_lock);
+	ring = cq->queue.ring;
 	old = load_relaxed(&ring->arm);
 	while (!__atomic_compare_exchange_n(&ring->arm, &old,
-					    (__u64)load_relaxed(&ring->producer) << 32 |
-					    (uint32_t)old | mode,
+					    srxe_arm_word(old, load_relaxed(&ring->producer), mode),
 					    true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	err = load_relaxed(&ring->dead) ? EIO : 0;
-	pthread_spin_unlock(&queue->lock);
+	pthread_spin_unlock(&cq->arm_lock);
+	srxe_release_doorbells(ibcq->context);
 	return err;
 }
 
@@ -204,6 +216,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 		return srxe_fail(cq, err);
 	}
 	srxe_queue_init(&cq->queue, &cq->mapping, &resp.ring, 0);
+	pthread_spin_init(&cq->arm_lock, PTHREAD_PROCESS_PRIVATE);
 	set_pollers(&cq->verbs.cq_ex);
 	return &cq->verbs.cq_ex;
 }
@@ -224,9 +237,11 @@ static int resize_cq(struct ibv_cq *ibcq, int entries)
 	int err;
 
 	pthread_spin_lock(&cq->queue.lock);
+	pthread_spin_lock(&cq->arm_lock);
 	err = ibv_cmd_resize_cq(ibcq, entries, &cmd.ibv_cmd, sizeof(cmd), &resp.ibv_resp, sizeof(resp));
 	if (!err)
 		err = srxe_queue_move(&cq->queue, &cq->mapping, ibcq->context, &resp.ring);
+	pthread_spin_unlock(&cq->arm_lock);
 	pthread_spin_unlock(&cq->queue.lock);
 	return err;
 }

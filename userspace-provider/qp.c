@@ -116,8 +116,10 @@ static int query_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
 static int destroy_qp(struct ibv_qp *ibqp)
 {
 	struct srxe_qp *qp = to_srxe_qp(ibqp);
-	int err = ibv_cmd_destroy_qp(ibqp);
+	int err;
 
+	srxe_forget_doorbell(qp);
+	err = ibv_cmd_destroy_qp(ibqp);
 	if (err)
 		return err;
 	empty_queues(qp);

@@ -3,8 +3,6 @@
  * Posting sends. ibv_post_send() and the ibv_wr_*() builders fill the ring through the same
  * steps; the first that fails leaves its reason in build_error and turns the others off.
  */
-#include <unistd.h>
-
 #include "srxe.h"
 
 #define OPCODE(name)	(1U << SRXE_WR_##name)
@@ -36,33 +34,13 @@ uint32_t srxe_opcodes_of(enum ibv_qp_type type)
 	}
 }
 
-/* write() is the cheapest way in. It is refused after setuid(), and libibverbs' ioctl is not. */
-int srxe_ring_doorbell(struct srxe_qp *qp)
-{
-	struct ib_uverbs_post_send_resp resp;
-	struct {
-		struct ib_uverbs_cmd_hdr header;
-		uint64_t response;
-		uint32_t qp_handle, wr_count, sge_count, wqe_size;
-	} cmd = {
-		.header = { IB_USER_VERBS_CMD_POST_SEND, sizeof(cmd) / 4, sizeof(resp) / 4 },
-		.response = (uintptr_t)&resp,
-		.qp_handle = qp->verbs.qp.handle,
-		.wqe_size = sizeof(struct ib_uverbs_send_wr),
-	};
-	struct ibv_send_wr *bad_wr;
-
-	if (write(qp->verbs.qp.context->cmd_fd, &cmd, sizeof(cmd)) == sizeof(cmd))
-		return 0;
-	return ibv_cmd_post_send(&qp->verbs.qp, NULL, &bad_wr);
-}
-
 static void open_batch(struct srxe_qp *qp)
 {
 	const struct srxe_ring *ring = qp->send.ring;
 
 	pthread_spin_lock(&qp->send.lock);
 	qp->build_start = qp->send.index;
+	qp->build_bytes = 0;
 	qp->building = NULL;
 	qp->build_error = load_relaxed(&ring->dead) ? EIO :
 			  load_relaxed(&ring->state) < SRXE_STATE_RTS ? EINVAL : 0;
@@ -71,20 +49,14 @@ static void open_batch(struct srxe_qp *qp)
 /* Publishes the requests before @end and forgets the rest. */
 static int close_batch(struct srxe_qp *qp, uint32_t end)
 {
-	struct srxe_ring *ring = qp->send.ring;
-	bool posted = end != qp->build_start;
-	int err = qp->build_error;
+	int err = qp->build_error, doorbell_err = 0;
 
 	qp->send.index = end;
-	if (posted)
-		store_fenced(&ring->producer, end);
-	pthread_spin_unlock(&qp->send.lock);
-	if (posted && !load_fenced(&ring->attended)) {
-		int doorbell_err = srxe_ring_doorbell(qp);
-
-		return err ?: doorbell_err;
-	}
-	return err;
+	if (end != qp->build_start)
+		doorbell_err = srxe_publish_and_unlock(qp, end - qp->build_start);
+	else
+		pthread_spin_unlock(&qp->send.lock);
+	return err ?: doorbell_err;
 }
 
 static void refuse(struct srxe_qp *qp, int err)
@@ -119,8 +91,10 @@ static inline void set_sges(struct srxe_qp *qp, size_t count, const struct ibv_s
 	if (!qp->building)
 		return;
 	qp->building->count = count;
-	for (i = 0; i < count; i++)
+	for (i = 0; i < count; i++) {
 		memcpy((struct srxe_sge *)(qp->building + 1) + i, &sges[i], sizeof(*sges));
+		qp->build_bytes += sges[i].length;
+	}
 }
 
 static inline void add_inline(struct srxe_qp *qp, const void *bytes, size_t length)
@@ -137,6 +111,7 @@ static inline void add_inline(struct srxe_qp *qp, const void *bytes, size_t leng
 	memcpy((char *)(wqe + 1) + wqe->count, bytes, length);
 	wqe->flags |= SRXE_SEND_INLINE;
 	wqe->count += length;
+	qp->build_bytes += length;
 }
 
 static void set_destination(struct srxe_qp *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)

@@ -6,10 +6,6 @@
 
 DECLARE_DRV_CMD(create_ah_cmd, IB_USER_VERBS_CMD_CREATE_AH, empty, srxe_create_ah_resp);
 
-struct srxe_context {
-	struct verbs_context verbs;
-};
-
 static int query_device(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
 			struct ibv_device_attr_ex *attr, size_t attr_size)
 {
@@ -64,7 +60,7 @@ static int destroy_ah(struct ibv_ah *ah)
 
 static void free_context(struct ibv_context *ibv)
 {
-	struct srxe_context *context = container_of(ibv, struct srxe_context, verbs.context);
+	struct srxe_context *context = to_srxe_context(ibv);
 
 	verbs_uninit_context(&context->verbs);
 	free(context);
@@ -92,6 +88,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 		free_context(&context->verbs.context);
 		return NULL;
 	}
+	pthread_spin_init(&context->lock, PTHREAD_PROCESS_PRIVATE);
 	verbs_set_ops(&context->verbs, &context_ops);
 	verbs_set_ops(&context->verbs, &srxe_cq_ops);
 	verbs_set_ops(&context->verbs, &srxe_memory_ops);

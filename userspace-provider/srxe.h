@@ -21,6 +21,12 @@
 #define store_fenced(word, value)	__atomic_store_n(word, value, __ATOMIC_SEQ_CST)
 #define load_fenced(word)		__atomic_load_n(word, __ATOMIC_SEQ_CST)
 
+struct srxe_context {
+	struct verbs_context verbs;
+	pthread_spinlock_t lock;	/* taken outside a send queue's lock */
+	struct srxe_qp *holding;	/* the QPs that may be holding back their doorbell */
+};
+
 struct srxe_mapping {
 	void *memory;
 	size_t size;
@@ -40,7 +46,21 @@ struct srxe_cq {
 	struct verbs_cq verbs;
 	struct srxe_queue queue;
 	struct srxe_mapping mapping;
+	pthread_spinlock_t arm_lock;	/* keeps the ring in place; may be taken while polling */
+	uint32_t polls;
 	struct srxe_cqe current;	/* between ibv_start_poll() and ibv_end_poll() */
+};
+
+/* Under the send queue's lock, but for the link. */
+struct srxe_doorbell {
+	uint32_t held;		/* requests posted since the last ring */
+	uint64_t held_bytes;
+	uint32_t streak;	/* posts since a poll or, when streaming, since one that found nothing */
+	uint32_t polls_seen;
+	uint8_t distrust;	/* doubles the streak that counts as a stream */
+	bool streaming;
+	bool listed;
+	struct srxe_qp *next;
 };
 
 struct srxe_qp {
@@ -48,12 +68,14 @@ struct srxe_qp {
 	struct srxe_queue send;
 	struct srxe_queue recv;
 	struct srxe_mapping mapping;
+	struct srxe_doorbell doorbell;
 	uint32_t max_inline;
 	uint32_t opcodes;	/* a bit for each that this type of QP has */
 
 	/* Between ibv_wr_start() and ibv_wr_complete(). */
 	struct srxe_send_wqe *building;
 	uint32_t build_start;
+	uint64_t build_bytes;
 	int build_error;
 };
 
@@ -68,6 +90,7 @@ struct srxe_ah {
 	uint32_t number;
 };
 
+#define to_srxe_context(ibv)	container_of(ibv, struct srxe_context, verbs.context)
 #define to_srxe_cq(ibcq)	container_of(ibcq, struct srxe_cq, verbs.cq)
 #define to_srxe_qp(ibqp)	container_of(ibqp, struct srxe_qp, verbs.qp)
 #define to_srxe_srq(ibsrq)	container_of(ibsrq, struct srxe_srq, verbs.srq)
@@ -96,7 +119,12 @@ void srxe_cq_purge(struct ibv_cq *ibcq, const struct srxe_queue *owner);
 /* send.c */
 uint32_t srxe_opcodes_of(enum ibv_qp_type type);
 void srxe_set_builders(struct ibv_qp_ex *qp);
+
+/* doorbell.c */
 int srxe_ring_doorbell(struct srxe_qp *qp);
+int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count);
+bool srxe_release_doorbells(struct ibv_context *ibv);
+void srxe_forget_doorbell(struct srxe_qp *qp);
 
 extern const struct verbs_context_ops srxe_cq_ops, srxe_memory_ops, srxe_qp_ops, srxe_send_ops,
 	srxe_srq_ops;

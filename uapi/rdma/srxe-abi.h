@@ -93,6 +93,19 @@ enum srxe_arm {
 };
 
 /*
+ * A lease is the kernel's promise to look at a send ring again within SRXE_LEASE_NS. It lets a
+ * poster gather small requests for one doorbell. The poster asks for one, or for a renewal, just
+ * before it rings; it tests for a grant as it tests the ring's attended flag.
+ */
+enum srxe_lease {
+	SRXE_LEASE_NONE,
+	SRXE_LEASE_ASKED,
+	SRXE_LEASE_GRANTED,
+};
+
+#define SRXE_LEASE_NS 1000000
+
+/*
  * A ring is this header, then a power of two of slots. Indices run freely and wrap at 2^32.
  * The kernel keeps its own index privately and never reads it back from here.
  */
@@ -112,7 +125,9 @@ struct srxe_ring {
 	__u32 attended;
 	/* The kernel has destroyed the object, as when its device is removed. */
 	__u32 dead;
-	__u32 reserved2[11];
+	/* Send queue: enum srxe_lease. */
+	__u32 lease;
+	__u32 reserved2[10];
 };
 
 struct srxe_sge {
@@ -182,7 +197,8 @@ struct srxe_cqe {
 	__u8 cause;
 	__u16 vlan;
 	__u8 ipv4;
-	__u8 reserved[13];
+	__u8 reserved[5];
+	__aligned_u64 wallclock;	/* the timestamp in CLOCK_REALTIME */
 };
 
 /* Where a ring lies in the mapping that its object's creation offers. */
@@ -225,6 +241,12 @@ struct srxe_create_srq_resp {
 struct srxe_modify_srq_req {
 	__aligned_u64 ring_info;
 };
+
+/* What arming makes of the arm word. It never narrows or postpones an earlier request. */
+static inline __u64 srxe_arm_word(__u64 old, __u32 producer, __u32 mode)
+{
+	return old & (mode | SRXE_ARM_ANY) ? old : (__u64)producer << 32 | mode;
+}
 
 /*
  * For a CQ's consumer: removes one work queue's entries from [consumer, producer), keeping

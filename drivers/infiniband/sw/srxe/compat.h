@@ -16,9 +16,10 @@
 #include <asm/unaligned.h>
 #endif
 
+extern struct crypto_shash *srxe_crc32_hash;
+
 #ifdef SRXE_HAVE_FAST_CRC32
 #define srxe_crc32 crc32_le
-#define SRXE_DEFINE_CRC32
 
 static inline int srxe_crc32_init(void)
 {
@@ -32,8 +33,6 @@ static inline void srxe_crc32_exit(void)
 /* Here crc32_le() uses tables, and only the crypto API reaches the SIMD code. */
 #include <crypto/hash.h>
 
-extern struct crypto_shash *srxe_crc32_hash;
-#define SRXE_DEFINE_CRC32 struct crypto_shash *srxe_crc32_hash;
 
 static inline int srxe_crc32_init(void)
 {

@@ -22,7 +22,8 @@
 #include "verbs/key.h"
 #include "verbs/qp.h"
 
-SRXE_DEFINE_CRC32
+/* Only kernels whose crc32_le() is slow use it: see compat.h. */
+struct crypto_shash *srxe_crc32_hash;
 
 static struct rdma_link_ops link_ops = {
 	.type = "srxe",

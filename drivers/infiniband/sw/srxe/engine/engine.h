@@ -53,7 +53,8 @@ bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt);
 void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter);
 
 /* env.c */
-struct srxe_held *srxe_held_create(const struct srxe_packet *pkt);
+struct srxe_held *srxe_held_create(const struct srxe_packet *pkt, bool brief);
+struct srxe_held *srxe_held_copy(const struct srxe_packet *pkt, bool brief);
 
 /* local.c */
 int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct srxe_path *path,
@@ -64,6 +65,11 @@ void srxe_cursor_open(struct srxe_cursor *cursor, const struct srxe_span *span, 
 		      bool write);
 void srxe_cursor_close(struct srxe_cursor *cursor);
 int srxe_cursor_read(struct srxe_cursor *cursor, void *to, u32 length);
+
+static inline bool srxe_inbox_is_short(const struct srxe_side *side)
+{
+	return READ_ONCE(side->inbox_length) < 256;
+}
 
 /* What an emit returns when its first packet's payload gave @cause. */
 static inline int srxe_emit_failure(int cause)

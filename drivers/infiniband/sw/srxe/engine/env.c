@@ -6,7 +6,7 @@
 #include "verbs/qp.h"
 
 /* For all QPs together, so that many of them cannot add up to the machine's memory. */
-#define MAX_HELD_BYTES SZ_64M
+#define MAX_HELD_BYTES SZ_128M
 
 static atomic_t held_bytes;
 
@@ -77,7 +77,7 @@ bool srxe_env_queued(struct srxe_transport *tp)
 	if (READ_ONCE(side->inbox) || READ_ONCE(side->faulting))
 		return true;
 	/* Packets also queue while nobody answers for the peer's address, and that is silence. */
-	return atomic_read(&side->queued) > 1 && srxe_path_has_neighbour(qp->dev, &qp->path);
+	return srxe_tally_trains(qp->tally) && srxe_path_has_neighbour(qp->dev, &qp->path);
 }
 
 enum srxe_cause srxe_env_path_fault(struct srxe_transport *tp)
@@ -90,13 +90,16 @@ static u32 held_size(const struct srxe_packet *pkt)
 	return sizeof(struct srxe_held) + pkt->length + (pkt->service == SRXE_UD ? SRXE_IPV6_BYTES : 0);
 }
 
-/* The caller fills in the payload. */
-struct srxe_held *srxe_held_create(const struct srxe_packet *pkt)
+/*
+ * The caller fills in the payload. Half the allowance is kept for @brief stays, so that a few
+ * stuck QPs cannot make all others drop the packets that find them busy.
+ */
+struct srxe_held *srxe_held_create(const struct srxe_packet *pkt, bool brief)
 {
 	struct srxe_held *held = NULL;
 	u32 size = held_size(pkt);
 
-	if (atomic_add_return(size, &held_bytes) <= MAX_HELD_BYTES)
+	if (atomic_add_return(size, &held_bytes) <= (brief ? MAX_HELD_BYTES : MAX_HELD_BYTES / 2))
 		held = kmalloc(size, GFP_ATOMIC | __GFP_NOWARN);
 	if (!held) {
 		atomic_sub(size, &held_bytes);
@@ -111,13 +114,18 @@ struct srxe_held *srxe_held_create(const struct srxe_packet *pkt)
 	return held;
 }
 
-struct srxe_held *srxe_env_hold(const struct srxe_packet *pkt)
+struct srxe_held *srxe_held_copy(const struct srxe_packet *pkt, bool brief)
 {
-	struct srxe_held *held = srxe_held_create(pkt);
+	struct srxe_held *held = srxe_held_create(pkt, brief);
 
 	if (held && pkt->length)
 		memcpy(held->bytes, pkt->payload.bytes + pkt->payload.offset, pkt->length);
 	return held;
+}
+
+struct srxe_held *srxe_env_hold(const struct srxe_packet *pkt)
+{
+	return srxe_held_copy(pkt, false);
 }
 
 void srxe_env_release(struct srxe_held *held)
@@ -177,8 +185,10 @@ bool srxe_env_complete(struct srxe_transport *tp, enum srxe_side_id id, u32 srqn
 		cq = to_srxe_cq(srq->ib.ext.cq);
 		cqe->owner = srq->owner;
 	}
-	if (cq->timestamps)
+	if (cq->timestamps) {
 		cqe->timestamp = ktime_get_ns();
+		cqe->wallclock = ktime_mono_to_real(cqe->timestamp);
+	}
 	return srxe_cq_push(cq, cqe, solicited);
 }
 

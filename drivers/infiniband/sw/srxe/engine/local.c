@@ -15,7 +15,7 @@
 static int leave_copy(struct srxe_run *run, struct srxe_side *side, struct srxe_side *peer,
 		      const struct srxe_packet *pkt)
 {
-	struct srxe_held *held = srxe_held_create(pkt);
+	struct srxe_held *held = srxe_held_create(pkt, srxe_inbox_is_short(peer));
 	struct srxe_cursor source;
 	int cause = 0;
 
@@ -30,6 +30,11 @@ static int leave_copy(struct srxe_run *run, struct srxe_side *side, struct srxe_
 	}
 	if (srxe_side_enqueue(run, peer, held))
 		return 1;
+	/* One stuck receiver must not hold up a sender's datagrams to all others. */
+	if (pkt->service == SRXE_UD) {
+		srxe_count(srxe_side_qp(peer)->dev, SRXE_COUNT_DROP_BACKLOG, 1);
+		return 1;
+	}
 	srxe_side_retry_soon(side);
 	return 0;
 }
@@ -49,7 +54,13 @@ static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_q
 	if (srxe_transport_should_run_first(&peer_qp->tp, pkt))
 		return 0;
 	run->source_cause = SRXE_CAUSE_NONE;
-	return srxe_transport_receive(&peer_qp->tp, pkt) ? pkt->count : -run->source_cause;
+	if (srxe_transport_receive(&peer_qp->tp, pkt))
+		return pkt->count;
+	if (pkt->service == SRXE_UD && !run->source_cause) {
+		/* The peer asks for its page again when it finds the copy. */
+		return leave_copy(run, side, peer, pkt);
+	}
+	return -run->source_cause;
 }
 
 int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct srxe_path *path,

@@ -58,6 +58,19 @@ void srxe_cursor_open(struct srxe_cursor *cursor, const struct srxe_span *span, 
 	}
 }
 
+/* A cursor keeps its lock from one call to the next, which is more than sparse can follow. */
+static void hold(struct srxe_key *key)
+{
+	read_lock(&key->lock);
+	__release(&key->lock);
+}
+
+static void let_go(struct srxe_key *key)
+{
+	__acquire(&key->lock);
+	read_unlock(&key->lock);
+}
+
 /* An on-demand region waits on its own lock for copies, also those through a window. */
 static bool needs_region_lock(const struct srxe_key *key)
 {
@@ -70,33 +83,34 @@ void srxe_cursor_close(struct srxe_cursor *cursor)
 
 	if (!key)
 		return;
-	/* A lock that is held across calls is more than sparse can follow. */
-	__acquire(key);
 	if (needs_region_lock(key))
-		read_unlock(&key->mr->key.lock);
-	read_unlock(&key->lock);
+		let_go(&key->mr->key);
+	let_go(key);
 	cursor->key = NULL;
 }
 
-static enum srxe_cause enter_sge(struct srxe_cursor *cursor)
+static int enter_sge(struct srxe_cursor *cursor)
 {
 	const struct srxe_sge *sge = seek(cursor->sge, &cursor->offset);
 	u32 length = min(cursor->wanted, sge->length - cursor->offset);
 	struct srxe_key *key = srxe_key_find(sge->key);
-	enum srxe_cause cause;
+	int cause;
 
 	srxe_cursor_close(cursor);
 	if (!key)
 		return SRXE_CAUSE_KEY_UNKNOWN;
-	read_lock(&key->lock);
+	hold(key);
 	cause = check_piece(key, cursor->span, sge, cursor->offset, length);
+	if (!cause && (atomic_read(&key->writers) || atomic_read(&key->mr->key.writers))) {
+		srxe_side_retry_soon(this_cpu_ptr(&srxe_runs)->waiter);
+		cause = SRXE_WAIT;
+	}
 	if (cause) {
-		read_unlock(&key->lock);
+		let_go(key);
 		return cause;
 	}
 	if (needs_region_lock(key))
-		read_lock(&key->mr->key.lock);
-	__release(key);
+		hold(&key->mr->key);
 	cursor->key = key;
 	cursor->position = key->origin + (sge->addr + cursor->offset - key->iova);
 	cursor->in_sge = length;

@@ -11,7 +11,8 @@
 #define STEP_BUDGET	128
 #define RUN_BUDGET	512
 #define INBOX_LIMIT	8192
-#define RETRY_NS	20000
+#define RETRY_NS	20000U
+#define MAX_RETRY_SHIFT	9
 
 enum ownership {
 	OWNED	= 1 << 0,
@@ -57,11 +58,11 @@ static bool append(struct srxe_side *side, struct srxe_held *held)
 	spin_lock(&side->inbox_lock);
 	room = side->inbox_length < INBOX_LIMIT;
 	if (room) {
+		struct srxe_held **link = side->inbox ? &side->inbox_tail->next : &side->inbox;
+
 		held->next = NULL;
-		if (side->inbox)
-			side->inbox_tail->next = held;
-		else
-			WRITE_ONCE(side->inbox, held);
+		/* Pairs with step(), which reads the first packet without the lock. */
+		smp_store_release(link, held);
 		side->inbox_tail = held;
 		side->inbox_length++;
 	}
@@ -101,7 +102,7 @@ void srxe_side_drop_inbox(struct srxe_side *side)
 
 void srxe_side_retry_soon(struct srxe_side *side)
 {
-	side->retry_at = ktime_get_ns() + RETRY_NS;
+	side->retry_at = ktime_get_ns() + (RETRY_NS << side->retries);
 }
 
 /* Lazy: a timer that is due sooner is left alone, and the step that it causes arms it again. */
@@ -115,12 +116,36 @@ static void arm_timer(struct srxe_side *side, u64 deadline)
 	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_SOFT);
 }
 
+/* Comes before the side looks at its ring, so that an ending lease leaves nothing behind. */
+static void tend_lease(struct srxe_side *side, struct srxe_ring *ring)
+{
+	if (READ_ONCE(ring->lease) == SRXE_LEASE_ASKED) {
+		WRITE_ONCE(ring->lease, SRXE_LEASE_GRANTED);
+		side->lease_until = ktime_get_ns() + SRXE_LEASE_NS;
+	} else if (side->lease_until && ktime_get_ns() >= side->lease_until) {
+		xchg(&ring->lease, SRXE_LEASE_NONE);
+		side->lease_until = 0;
+	}
+}
+
 static void run_transport(struct srxe_run *run, struct srxe_side *side)
 {
-	u64 deadline = srxe_transport_run(&srxe_side_qp(side)->tp, side->id);
+	struct srxe_transport *tp = &srxe_side_qp(side)->tp;
+	u64 deadline;
 
+	if (side->id == SRXE_SEND_SIDE && tp->req.queue.ring)
+		tend_lease(side, tp->req.queue.ring);
+	/* Only the send side of a datagram QP uses its MTU, which is the port's. */
+	if (side->id == SRXE_SEND_SIDE && tp->params.service == SRXE_UD)
+		tp->params.mtu_shift = srxe_active_mtu(srxe_qp_of(tp)->dev) + SRXE_MTU_SHIFT_BASE;
+	deadline = srxe_transport_run(tp, side->id);
 	srxe_train_send(&run->train);
+	deadline = min_not_zero(deadline, side->lease_until);
 	arm_timer(side, min_not_zero(deadline, side->retry_at));
+	if (!side->retry_at || side->budget < STEP_BUDGET)
+		side->retries = 0;
+	else if (side->retries < MAX_RETRY_SHIFT)
+		side->retries++;
 	side->retry_at = 0;
 }
 
@@ -141,7 +166,7 @@ void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srx
 
 	if (srxe_run_claim(run, side) && !READ_ONCE(side->inbox) && receive(run, side, pkt))
 		return;
-	if (!srxe_side_enqueue(run, side, srxe_env_hold(pkt)))
+	if (!srxe_side_enqueue(run, side, srxe_held_copy(pkt, srxe_inbox_is_short(side))))
 		srxe_count(qp->dev, SRXE_COUNT_DROP_BACKLOG, 1);
 }
 
@@ -222,19 +247,14 @@ static void resume(struct work_struct *work)
 	srxe_side_unpark(container_of(work, struct srxe_side, work));
 }
 
-void srxe_side_kick_later(struct srxe_side *side)
-{
-	if (acquire(side))
-		queue_work(srxe_workqueue, &side->work);
-}
-
 void srxe_side_kick(struct srxe_side *side)
 {
 	struct srxe_run *run;
 
 	/* The stack cannot transmit with interrupts off. */
 	if (irqs_disabled() || in_hardirq()) {
-		srxe_side_kick_later(side);
+		if (acquire(side))
+			queue_work(srxe_workqueue, &side->work);
 		return;
 	}
 	run = srxe_run_begin();
@@ -273,7 +293,6 @@ void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
 {
 	side->id = id;
 	side->ip_id = get_random_u32();
-	atomic_set(&side->queued, 1);
 	INIT_LIST_HEAD(&side->ready);
 	spin_lock_init(&side->inbox_lock);
 	hrtimer_setup(&side->timer, expire, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
@@ -283,8 +302,6 @@ void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
 void srxe_side_retire(struct srxe_side *side)
 {
 	hrtimer_cancel(&side->timer);
-	if (atomic_dec_and_test(&side->queued))
-		srxe_qp_put(srxe_side_qp(side));
 }
 
 int srxe_engine_init(void)

@@ -9,7 +9,6 @@
 
 struct srxe_run;
 
-/* The alignment leaves a pointer's low bits free for net/transmit.c. */
 struct srxe_side {
 	atomic_t ownership;
 	u8 id;
@@ -17,14 +16,15 @@ struct srxe_side {
 	/* The owner's. */
 	bool again;
 	u8 path_fault;
+	u8 retries;		/* waits in a row that no event could end */
 	u16 ip_id;
 	int budget;
 	struct srxe_run *run;
 	struct list_head ready;
 	u64 retry_at;
+	u64 lease_until;
 
 	u64 timer_at;		/* 0 if the timer is not armed */
-	atomic_t queued;	/* packets still in this host's queues, plus 1 until retired */
 
 	/* Packets that found the side busy, or that wait for a page. */
 	spinlock_t inbox_lock;
@@ -40,16 +40,15 @@ struct srxe_side {
 
 	struct hrtimer timer;
 	struct work_struct work;
-} __aligned(64);
+} ____cacheline_aligned;
 
 void srxe_side_init(struct srxe_side *side, enum srxe_side_id id);
 /* From any context. */
 void srxe_side_kick(struct srxe_side *side);
-void srxe_side_kick_later(struct srxe_side *side);
 /* Waits for the side and holds it, also while sleeping. Unparking runs it. */
 void srxe_side_park(struct srxe_side *side);
 void srxe_side_unpark(struct srxe_side *side);
-/* For a side that is parked for good: stops its timer and gives up its hold on the QP. */
+/* For a side that is parked for good. */
 void srxe_side_retire(struct srxe_side *side);
 void srxe_side_drop_inbox(struct srxe_side *side);
 void srxe_side_fault_done(struct srxe_side *side, bool failed);

@@ -21,10 +21,12 @@ static DEFINE_MUTEX(attachments_lock);
 	hash_for_each_possible_rcu(attachments, member, node, ipv6_addr_hash(srxe_in6(addr)), \
 				   lockdep_is_held(&attachments_lock))
 
-void srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origin,
-			    struct srxe_packet *pkt)
+/* Returns how many QPs got it. */
+int srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origin,
+			   struct srxe_packet *pkt)
 {
 	struct attachment *member;
+	int copies = 0;
 
 	pkt->vlan = SRXE_NO_VLAN;
 	for_each_attachment(member, origin->flow->dst) {
@@ -36,7 +38,9 @@ void srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *orig
 		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
 		srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, srxe_wire_size(origin->flow, pkt));
 		srxe_run_deliver(run, qp, pkt);
+		copies++;
 	}
+	return copies;
 }
 
 /* Like any socket of a process, this one keeps its namespace alive. */

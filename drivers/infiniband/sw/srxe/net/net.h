@@ -108,13 +108,15 @@ int srxe_receive(struct sock *sk, struct sk_buff *skb);
 struct napi_struct *srxe_napi(void);
 
 /* transmit.c */
+struct sock *srxe_tally_create(void);
+u32 srxe_tally_trains(struct sock *tally);
 int srxe_transmit(struct srxe_train *train, struct srxe_side *side, const struct srxe_path *path,
 		  const struct srxe_packet *burst);
 void srxe_train_send(struct srxe_train *train);
 
 /* multicast.c */
-void srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origin,
-			    struct srxe_packet *pkt);
+int srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origin,
+			   struct srxe_packet *pkt);
 
 /* netdev.c */
 int srxe_netdev_init(void);

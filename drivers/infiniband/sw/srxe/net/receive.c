@@ -46,7 +46,8 @@ static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *len
 	return receiver->scratch;
 }
 
-static void process(struct srxe_run *run, struct receiver *receiver, struct sk_buff *skb)
+/* Returns what the packet has cost, in packets. */
+static int process(struct srxe_run *run, struct receiver *receiver, struct sk_buff *skb)
 {
 	struct srxe_flow flow;
 	struct srxe_origin origin = { &flow, *place_of(skb) };
@@ -65,15 +66,16 @@ static void process(struct srxe_run *run, struct receiver *receiver, struct sk_b
 	} else if (result == SRXE_PARSE_MALFORMED) {
 		srxe_count_stray(&origin, SRXE_COUNT_DROP_MALFORMED);
 	} else if (pkt.dest_qpn == SRXE_MULTICAST_QPN) {
-		srxe_multicast_deliver(run, &origin, &pkt);
+		return srxe_multicast_deliver(run, &origin, &pkt) + 1;
 	} else {
 		qp = srxe_dispatch(&origin, &pkt);
 		if (!qp)
-			return;
+			return 1;
 		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
 		srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, length);
 		srxe_run_deliver(run, qp, &pkt);
 	}
+	return 1;
 }
 
 static int poll(struct napi_struct *napi, int budget)
@@ -81,10 +83,10 @@ static int poll(struct napi_struct *napi, int budget)
 	struct receiver *receiver = container_of(napi, struct receiver, napi);
 	struct srxe_run *run = srxe_run_begin();
 	struct sk_buff *skb;
-	int done;
+	int done = 0;
 
-	for (done = 0; done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog)); done++) {
-		process(run, receiver, skb);
+	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
+		done += process(run, receiver, skb);
 		napi_consume_skb(skb, budget);
 	}
 	srxe_run_end(run);

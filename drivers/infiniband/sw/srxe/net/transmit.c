@@ -11,26 +11,37 @@
 #include "engine/engine.h"
 #include "verbs/qp.h"
 
-/* A train's length rides in the low bits of its side's address. */
-#define TRAIN_PACKETS	__alignof__(struct srxe_side)
+#define TRAIN_PACKETS	64
 /* A split pushes link and tunnel headers onto the members without checking for room. */
 #define HEADROOM	96
 /* How much traffic that no window governs may wait in this host's queues. */
-#define QUEUE_LIMIT	256
+#define QUEUED_TRAINS	16
+#define QUEUED_PACKETS	128
 
-static void train_left(struct sk_buff *skb)
+/*
+ * Each train holds a reference to its QP's tally, a socket that is never used as one, until the
+ * stack lets go of it. A destructor of our own could wake the QP, but a train in a stalled NIC
+ * would then keep the module from unloading.
+ */
+struct sock *srxe_tally_create(void)
 {
-	uintptr_t tagged = (uintptr_t)skb_shinfo(skb)->destructor_arg;
-	struct srxe_side *side = (struct srxe_side *)(tagged & ~(TRAIN_PACKETS - 1));
-	int count = tagged % TRAIN_PACKETS + 1, left;
+	struct sock *tally = sk_alloc(&init_net, AF_INET, GFP_KERNEL_ACCOUNT, &udp_prot, true);
 
-	rcu_read_lock();
-	left = atomic_sub_return(count, &side->queued);
-	if (!left)
-		srxe_qp_put(srxe_side_qp(side));
-	else if (left <= QUEUE_LIMIT / 2 && left + count > QUEUE_LIMIT / 2)
-		srxe_side_kick_later(side);
-	rcu_read_unlock();
+	if (tally)
+		sock_init_data(NULL, tally);
+	return tally;
+}
+
+u32 srxe_tally_trains(struct sock *tally)
+{
+	return refcount_read(&tally->sk_refcnt) - 1;
+}
+
+static bool must_wait_for_queues(struct srxe_qp *qp, const struct srxe_packet *burst)
+{
+	if (srxe_is_reliable(&qp->tp) && burst->op != SRXE_OP_READ_RESPONSE)
+		return false;
+	return srxe_tally_trains(qp->tally) > (burst->count > 1 ? QUEUED_TRAINS : QUEUED_PACKETS);
 }
 
 static void shape_as_gso(struct srxe_train *train, u32 header_bytes)
@@ -52,7 +63,8 @@ static u32 header_bytes(const struct srxe_path *path)
 
 static void dispatch_train(struct srxe_train *train)
 {
-	struct srxe_device *dev = srxe_side_qp(train->side)->dev;
+	struct srxe_qp *qp = srxe_side_qp(train->side);
+	struct srxe_device *dev = qp->dev;
 	const struct srxe_flow *flow = &train->path->flow;
 	struct sk_buff *skb = train->head;
 	int err;
@@ -64,9 +76,9 @@ static void dispatch_train(struct srxe_train *train)
 	__skb_set_sw_hash(skb, hash_32(train->src_port, 32), true);
 	skb_dst_set(skb, dst_clone(train->dst));
 	skb->dev = train->dst->dev;
-	skb->destructor = train_left;
-	skb_shinfo(skb)->destructor_arg = (void *)train->side + train->count - 1;
-	atomic_add(train->count, &train->side->queued);
+	skb->sk = qp->tally;
+	skb->destructor = sock_efree;
+	sock_hold(qp->tally);
 
 	srxe_count(dev, SRXE_COUNT_TX_PACKETS, train->count);
 	srxe_count(dev, SRXE_COUNT_TX_BYTES, train->bytes);
@@ -183,9 +195,10 @@ int srxe_transmit(struct srxe_train *train, struct srxe_side *side, const struct
 	struct srxe_packet pkt;
 	int cause = 0;
 
-	/* train_left() wakes the side when half of them have gone. */
-	if (atomic_read(&side->queued) > QUEUE_LIMIT)
+	if (must_wait_for_queues(srxe_side_qp(side), burst)) {
+		srxe_side_retry_soon(side);
 		return 0;
+	}
 	if (burst->service == SRXE_UD)
 		flow.src_port = rdma_get_udp_sport(flow.label, burst->src_qpn, burst->dest_qpn);
 	set_route(train, side, path, flow.src_port);

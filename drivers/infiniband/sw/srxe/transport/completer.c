@@ -170,6 +170,11 @@ bool srxe_completer_receive(struct srxe_transport *tp, const struct srxe_packet 
 	bool positive = (pkt->syndrome & SRXE_AETH_KIND) == SRXE_AETH_ACK;
 	u32 psn = req->unanswered + ahead;
 
+	/* On the shortcut a peer can refuse a packet whose key then fails, so that it is not sent. */
+	if (tp->params.lossless && pkt->op == SRXE_OP_ACK && !positive && psn == req->high) {
+		note_executed(tp, psn);
+		return true;
+	}
 	if (!srxe_is_sending(tp) || !srxe_is_reliable(tp) || ahead >= req->high - req->unanswered) {
 		srxe_env_count(tp, SRXE_COUNT_DROP_STALE, pkt->count);
 		return true;

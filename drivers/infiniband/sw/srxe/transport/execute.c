@@ -214,6 +214,8 @@ static int execute_flush(struct srxe_transport *tp, const struct srxe_packet *pk
 	if (!pkt->placement || pkt->placement & ~FLUSH_PLACEMENTS ||
 	    pkt->selectivity > FLUSH_WHOLE_REGION)
 		return SRXE_CAUSE_BAD_OPCODE;
+	if (span.access & ~tp->params.access)
+		return SRXE_CAUSE_QP_ACCESS;
 	/* Orders those writes before the response. */
 	smp_mb();
 	return pkt->selectivity ? srxe_env_check_key(tp, &span) : srxe_env_check(tp, &span, length);

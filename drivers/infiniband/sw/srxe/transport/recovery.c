@@ -43,7 +43,7 @@ static u64 probe_wait_ns(const struct srxe_requester *req)
 	u32 floor = srxe_before(req->unanswered, rec->wary_until) ? WARY_PROBE_NS : CALM_PROBE_NS;
 	u32 rtt = req->window.rtt_ns;
 
-	if (!rtt)
+	if (!rtt || req->window.fixed)
 		return (u64)FIRST_PROBE_NS << rec->probes;
 	if (rec->mode == SRXE_REPAIR_STALLED)
 		return max(rtt, floor);
@@ -248,9 +248,12 @@ static void on_progress(struct srxe_requester *req, u64 now)
 		u64 rtt = now - rec->timed_at;
 
 		/* The answer may be the probe's: let the estimate rise, but only by steps. */
-		if (rec->probes && req->window.rtt_ns)
-			rtt = min_t(u64, rtt, 2ULL * req->window.rtt_ns);
+		if (rec->probes)
+			rtt = min_t(u64, rtt, 2ULL * (req->window.rtt_ns ?: FIRST_PROBE_NS));
 		srxe_window_sample(&req->window, rtt);
+		rec->timed_at = 0;
+	} else if (rec->probes) {
+		/* The timed packet has waited through a silence that is about to be forgotten. */
 		rec->timed_at = 0;
 	}
 	srxe_window_grow(&req->window, req->unanswered - rec->assessed);

@@ -16,10 +16,9 @@ static u32 count_replies(const struct srxe_responder *resp, bool duplicate)
 	return count;
 }
 
-/* Like hardware, a QP set up for no reads at all still has room for one. */
 bool srxe_reply_has_room(const struct srxe_transport *tp)
 {
-	u32 limit = max_t(u32, tp->params.max_dest_rd_atomic, 1);
+	u32 limit = tp->params.max_dest_rd_atomic;
 
 	return tp->resp.reply_count < limit || count_replies(&tp->resp, false) < limit;
 }

@@ -2,6 +2,8 @@
 /* Takes send requests from the shared ring, validates the copies and decides when each starts. */
 #include "transport/internal.h"
 
+#define MAX_KEY_SEARCH 256
+
 enum request_traits {
 	ON_UD		= 1 << 0,
 	ON_UC		= 1 << 1,
@@ -21,7 +23,8 @@ struct request_kind {
 	u8 traits;
 };
 
-#define KIND(wr, op, flags, wc, traits) [SRXE_WR_##wr] = { SRXE_OP_##op, flags, SRXE_WC_##wc, traits }
+#define KIND(wr, op, flags, wc, traits) \
+	[SRXE_WR_##wr] = { SRXE_OP_##op, flags, SRXE_WC_##wc, traits }
 
 /* The row past the last stands for every undefined opcode. */
 static const struct request_kind kinds[SRXE_WR_COUNT + 1] = {
@@ -135,6 +138,9 @@ static bool is_key_in_use(const struct srxe_requester *req, u32 key)
 {
 	u32 index, i;
 
+	/* Waiting is always right, and bounds the search. */
+	if (req->started - req->oldest > MAX_KEY_SEARCH)
+		return true;
 	for (index = req->oldest; index != req->started; index++) {
 		const struct srxe_request *rq = srxe_request_at(req, index);
 

@@ -270,7 +270,8 @@ static inline bool srxe_transport_should_run_first(const struct srxe_transport *
 						   const struct srxe_packet *pkt)
 {
 	return srxe_op_is_request(pkt->op) && pkt->op != SRXE_OP_READ && tp->resp.reply_count &&
-	       tp->resp.replies[tp->resp.reply_count - 1].source.length;
+	       tp->resp.replies[tp->resp.reply_count - 1].source.length &&
+	       !tp->resp.replies[tp->resp.reply_count - 1].duplicate;
 }
 
 /* For a side's owner. */

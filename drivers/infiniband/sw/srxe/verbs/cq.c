@@ -148,10 +148,13 @@ static int srxe_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags how)
 	struct srxe_ring *ring;
 	unsigned long flags;
 	bool missed;
+	u64 arm;
 
 	spin_lock_irqsave(&cq->poll_lock, flags);
 	ring = cq->queue.ring;
-	xchg(&ring->arm, (u64)producer_of(ring) << 32 | (u32)READ_ONCE(ring->arm) | mode);
+	arm = READ_ONCE(ring->arm);
+	while (!try_cmpxchg64(&ring->arm, &arm, srxe_arm_word(arm, producer_of(ring), mode)))
+		;
 	missed = producer_of(ring) != ring->consumer;
 	spin_unlock_irqrestore(&cq->poll_lock, flags);
 	return how & IB_CQ_REPORT_MISSED_EVENTS && missed;
@@ -235,6 +238,9 @@ static int srxe_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 	hrtimer_cancel(&cq->moderation_timer);
 	tasklet_kill(&cq->notifier);
+	/* The core cancelled its work before the last notification could queue it again. */
+	if (ibcq->poll_ctx == IB_POLL_WORKQUEUE || ibcq->poll_ctx == IB_POLL_UNBOUND_WORKQUEUE)
+		cancel_work_sync(&ibcq->work);
 	srxe_events_stop(&cq->events);
 	srxe_queue_mark_dead(&cq->queue);
 	srxe_buffer_destroy(cq->buffer);

@@ -10,7 +10,9 @@
 #include "net/net.h"
 #include "transport/transport.h"
 
-#define GID_TABLE_LENGTH 256
+#define GID_TABLE_LENGTH	256
+/* Programs take 0 for a fault. No vendor can be given a locally administered OUI. */
+#define LOCAL_OUI		0x027378
 
 static const u32 quotas[SRXE_OBJECT_KINDS] = {
 	[SRXE_OBJECT_PD] = 1 << 17,
@@ -76,6 +78,7 @@ static int srxe_query_device(struct ib_device *ibdev, struct ib_device_attr *att
 			     struct ib_udata *udata)
 {
 	*attr = (struct ib_device_attr){
+		.vendor_id = LOCAL_OUI,
 		.sys_image_guid = ibdev->node_guid,
 		/* A region's page table must fit one kvmalloc(). */
 		.max_mr_size = (u64)(INT_MAX / sizeof(void *) - 1) << PAGE_SHIFT,

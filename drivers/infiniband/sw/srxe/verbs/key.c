@@ -79,7 +79,7 @@ enum srxe_cause srxe_key_invalidate(const void *pd, u32 qpn, u32 value, bool rem
 		return SRXE_CAUSE_KEY_UNKNOWN;
 	if (key->kind != SRXE_KEY_FAST && key->kind != SRXE_KEY_WINDOW_2)
 		return SRXE_CAUSE_KEY_STATE;
-	write_lock(&key->lock);
+	srxe_key_lock(key);
 	if (key->pd != pd || (remote && key->valid && key->qpn && key->qpn != qpn))
 		cause = SRXE_CAUSE_KEY_DOMAIN;
 	else if (key->valid && key->value != value)
@@ -91,6 +91,6 @@ enum srxe_cause srxe_key_invalidate(const void *pd, u32 qpn, u32 value, bool rem
 		srxe_mw_unbind(key);
 	else
 		key->valid = false;
-	write_unlock(&key->lock);
+	srxe_key_unlock(key);
 	return cause;
 }

@@ -24,6 +24,7 @@ struct srxe_key {
 	struct rhash_head node;
 	u32 index;		/* the random upper 24 bits; the low byte is the user's */
 	u8 kind;
+	atomic_t writers;	/* waiting for the lock */
 	/* Read-held, with BH off, for as long as the memory is touched. Covers all below. */
 	rwlock_t lock;
 	bool valid;
@@ -69,6 +70,19 @@ static inline struct srxe_mr *to_srxe_mr(struct ib_mr *ibmr)
 static inline bool srxe_key_is_window(const struct srxe_key *key)
 {
 	return key->kind >= SRXE_KEY_WINDOW_1;
+}
+
+/* Readers in softirq context pass a waiting writer, so they check for one and step back. */
+static inline void srxe_key_lock(struct srxe_key *key) __acquires(&key->lock)
+{
+	atomic_inc(&key->writers);
+	write_lock_bh(&key->lock);
+	atomic_dec(&key->writers);
+}
+
+static inline void srxe_key_unlock(struct srxe_key *key) __releases(&key->lock)
+{
+	write_unlock_bh(&key->lock);
 }
 
 static inline bool srxe_key_covers(const struct srxe_key *key, u64 addr, u64 length)

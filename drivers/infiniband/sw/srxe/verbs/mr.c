@@ -141,13 +141,13 @@ static struct ib_mr *srxe_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start
 		return register_user(pd, mr->umem ? mr->umem->address : key->origin, key->length,
 				     key->iova, access);
 
-	write_lock_bh(&key->lock);
+	srxe_key_lock(key);
 	busy = atomic_read(&mr->windows);
 	if (!busy) {
 		key->access = access;
 		key->pd = pd;
 	}
-	write_unlock_bh(&key->lock);
+	srxe_key_unlock(key);
 	return busy ? ERR_PTR(-EBUSY) : NULL;
 }
 
@@ -156,13 +156,13 @@ static int srxe_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct srxe_mr *mr = to_srxe_mr(ibmr);
 	bool busy;
 
-	write_lock_bh(&mr->key.lock);
+	srxe_key_lock(&mr->key);
 	busy = atomic_read(&mr->windows);
 	if (!busy) {
 		mr->key.valid = false;
 		mr->key.pd = NULL;
 	}
-	write_unlock_bh(&mr->key.lock);
+	srxe_key_unlock(&mr->key);
 	if (busy)
 		return -EBUSY;
 	srxe_key_unpublish(&mr->key);
@@ -227,7 +227,7 @@ enum srxe_cause srxe_mr_register(const void *pd, const struct srxe_send_wqe *wqe
 	if (!key || key->kind != SRXE_KEY_FAST || key->index != wqe->key >> 8)
 		return SRXE_CAUSE_KEY_UNKNOWN;
 	mr = key->mr;
-	write_lock(&key->lock);
+	srxe_key_lock(key);
 	if (key->pd != pd) {
 		cause = SRXE_CAUSE_KEY_DOMAIN;
 	} else if (key->valid) {
@@ -245,7 +245,7 @@ enum srxe_cause srxe_mr_register(const void *pd, const struct srxe_send_wqe *wqe
 		key->value = wqe->key;
 		key->valid = true;
 	}
-	write_unlock(&key->lock);
+	srxe_key_unlock(key);
 	return cause;
 }
 

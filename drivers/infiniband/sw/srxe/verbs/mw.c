@@ -67,7 +67,7 @@ enum srxe_cause srxe_mw_bind(const void *pd, u32 qpn, const struct srxe_send_wqe
 	if (cause)
 		return cause;
 
-	write_lock(&window->lock);
+	srxe_key_lock(window);
 	cause = check_bind(window, pd, wqe);
 	if (!cause) {
 		srxe_mw_unbind(window);
@@ -82,7 +82,7 @@ enum srxe_cause srxe_mw_bind(const void *pd, u32 qpn, const struct srxe_send_wqe
 	} else if (mr) {
 		atomic_dec(&mr->windows);
 	}
-	write_unlock(&window->lock);
+	srxe_key_unlock(window);
 	return cause;
 }
 
@@ -115,11 +115,11 @@ static int srxe_dealloc_mw(struct ib_mw *ibmw)
 {
 	struct srxe_key *key = container_of(ibmw, struct srxe_mw, ib)->key;
 
-	write_lock_bh(&key->lock);
+	srxe_key_lock(key);
 	srxe_mw_unbind(key);
 	/* A bind that has already found the key must now fail. */
 	key->pd = NULL;
-	write_unlock_bh(&key->lock);
+	srxe_key_unlock(key);
 	srxe_key_unpublish(key);
 	kfree_rcu(key, rcu);
 	srxe_quota_return(to_srxe_device(ibmw->device), SRXE_OBJECT_MW);

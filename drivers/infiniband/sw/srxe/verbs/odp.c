@@ -57,10 +57,14 @@ static void forget_pages(struct srxe_odp *odp, unsigned long first, unsigned lon
 	void *entry;
 
 	xa_for_each_range(&odp->pages, index, entry, first, last) {
-		entry = xa_erase(&odp->pages, index);
+		/* Only its entry keeps the page from being freed by a concurrent invalidation. */
+		spin_lock(&odp->lock);
+		entry = xa_load(&odp->pages, index);
 		/* We write through the kernel's mapping, which dirties no page table entry. */
 		if (entry && xa_to_value(entry) & ENTRY_WRITABLE)
 			set_page_dirty(page_of(entry));
+		xa_erase(&odp->pages, index);
+		spin_unlock(&odp->lock);
 		if (may_sleep)
 			cond_resched();
 	}
@@ -77,8 +81,8 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 	forget_pages(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT,
 		     mmu_notifier_range_blockable(range));
 	/* Waits for the copies that had already found a page. */
-	write_lock_bh(&odp->key->lock);
-	write_unlock_bh(&odp->key->lock);
+	srxe_key_lock(odp->key);
+	srxe_key_unlock(odp->key);
 	return true;
 }
 
@@ -114,6 +118,9 @@ static long walk(struct srxe_odp *odp, unsigned long first, unsigned long count,
 	unsigned long sequence;
 	long found;
 
+	/* The walk would ignore an address's tag, and an invalidation would then miss the page. */
+	if (first >= TASK_SIZE_MAX >> PAGE_SHIFT)
+		return -EFAULT;
 	/* Breaking copy-on-write is itself an invalidation, so a second attempt is usual. */
 	do {
 		int locked = 1;
@@ -142,6 +149,10 @@ static int fault_in(struct srxe_odp *odp, u64 *address, u64 length, unsigned int
 	if (!mmget_not_zero(odp->notifier.mm))
 		return -EFAULT;
 	for (; first <= last; first += found) {
+		if (fatal_signal_pending(current) || !READ_ONCE(odp->key->valid)) {
+			found = -EINTR;
+			break;
+		}
 		found = walk(odp, first, last - first + 1, gup_flags);
 		/* A walk that must not fault passes over the pages that are absent. */
 		if (found == -EFAULT && gup_flags & FOLL_NOFAULT)

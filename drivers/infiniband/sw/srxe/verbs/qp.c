@@ -8,20 +8,17 @@
 /* Numbers are unique across devices, so that a packet finds its QP in one step. */
 static DEFINE_XARRAY_ALLOC(qps);
 static u32 next_qpn;
-static atomic_t unfreed_qps;
 
 int srxe_qps_init(void)
 {
 	/* A peer may still be sending to the numbers that the last load handed out. */
-	next_qpn = get_random_u32() & SRXE_24_BITS >> 1;
+	next_qpn = get_random_u32() & (SRXE_24_BITS / 2);
 	return 0;
 }
 
-/* A packet in some queue of the stack holds its QP, and calls into the module when it leaves. */
+/* QPs, GIDs and routes are freed by RCU callbacks in this module. */
 void srxe_qps_exit(void)
 {
-	wait_var_event(&unfreed_qps, !atomic_read(&unfreed_qps));
-	synchronize_rcu();
 	rcu_barrier();
 }
 
@@ -38,9 +35,9 @@ static void free_qp(struct rcu_head *rcu)
 	/* Whoever found the QP just before it was unpublished may have left it packets. */
 	srxe_side_drop_inbox(&qp->sides[SRXE_SEND_SIDE]);
 	srxe_side_drop_inbox(&qp->sides[SRXE_RECV_SIDE]);
+	if (qp->tally)
+		sock_put(qp->tally);
 	kfree(qp);
-	if (atomic_dec_and_test(&unfreed_qps))
-		wake_up_var(&unfreed_qps);
 }
 
 void srxe_qp_put(struct srxe_qp *qp)
@@ -54,6 +51,9 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 {
 	struct srxe_side *recv = &qp->sides[SRXE_RECV_SIDE];
 
+	/* Requests that were left to a lease were posted before whatever the caller does next. */
+	if (READ_ONCE(qp->sides[SRXE_SEND_SIDE].lease_until))
+		srxe_side_kick(&qp->sides[SRXE_SEND_SIDE]);
 	srxe_side_park(recv);
 	if (settle && qp->tp.resp.unacknowledged) {
 		srxe_transport_settle(&qp->tp);
@@ -222,7 +222,7 @@ static struct srxe_qp *allocate_qp(struct ib_qp *ibqp, const struct ib_qp_init_a
 	}
 	mutex_init(&qp->modify_lock);
 	srxe_events_init(&qp->events, deliver_event);
-	refcount_set(&qp->references, SRXE_SIDES);
+	refcount_set(&qp->references, 1);
 	return qp;
 }
 
@@ -265,7 +265,6 @@ static int srxe_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 	if (err)
 		goto destroy_queues;
 
-	atomic_inc(&unfreed_qps);
 	container_of(ibqp, struct srxe_qp_handle, ib)->qp = qp;
 	ibqp->qp_num = qp->tp.params.qpn;
 	init->cap = srxe_qp_capacity(qp);
@@ -299,6 +298,7 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	srxe_quota_return(qp->dev, SRXE_OBJECT_QP);
 	srxe_side_retire(&qp->sides[SRXE_SEND_SIDE]);
 	srxe_side_retire(&qp->sides[SRXE_RECV_SIDE]);
+	srxe_qp_put(qp);
 	return 0;
 }
 

@@ -7,15 +7,17 @@
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
-#define SRXE_GSI_QPN 1
+#define SRXE_GSI_QPN		1
+#define SRXE_MTU_SHIFT_BASE	7	/* IB_MTU_256 is 1 */
 
-/* It outlives its ib_qp, which the core frees at once, by a grace period and any packets. */
+/* It outlives its ib_qp, which the core frees at once, by a grace period and any page fault. */
 struct srxe_qp {
 	struct srxe_side sides[SRXE_SIDES];
 	struct srxe_transport tp;
 	struct srxe_device *dev;
 	enum ib_qp_type type;
 	struct srxe_path path;
+	struct sock *tally;	/* of its trains in this host's queues; from RTR on */
 	bool shortcut;		/* to QPs of its own namespace */
 
 	struct srxe_cq *cqs[SRXE_SIDES];

@@ -5,7 +5,8 @@
 #include "engine/engine.h"
 #include "verbs/qp.h"
 
-#define MTU_SHIFT_BASE 7	/* IB_MTU_256 is 1 */
+/* perftest passes on what its peer can take, and rxe takes this many. Using fewer is harmless. */
+#define RXE_RD_ATOMIC 128
 
 static bool local_shortcut = true;
 module_param(local_shortcut, bool, 0644);
@@ -33,7 +34,8 @@ static const char *check_values(const struct ib_qp_attr *attr, int mask)
 		return "retry_cnt is above 7";
 	if (mask & IB_QP_RNR_RETRY && attr->rnr_retry > 7)
 		return "rnr_retry is above 7";
-	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > SRXE_MAX_RD_ATOMIC)
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > SRXE_MAX_RD_ATOMIC &&
+	    attr->max_rd_atomic != RXE_RD_ATOMIC)
 		return "max_rd_atomic is above " __stringify(SRXE_MAX_RD_ATOMIC);
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > SRXE_MAX_RD_ATOMIC)
 		return "max_dest_rd_atomic is above " __stringify(SRXE_MAX_RD_ATOMIC);
@@ -64,7 +66,7 @@ static void apply_values(struct srxe_transport *tp, const struct ib_qp_attr *att
 	if (mask & IB_QP_QKEY)
 		params->qkey = attr->qkey;
 	if (mask & IB_QP_PATH_MTU)
-		params->mtu_shift = attr->path_mtu + MTU_SHIFT_BASE;
+		params->mtu_shift = attr->path_mtu + SRXE_MTU_SHIFT_BASE;
 	if (mask & IB_QP_DEST_QPN)
 		params->dest_qpn = attr->dest_qp_num;
 	if (mask & IB_QP_TIMEOUT)
@@ -76,7 +78,7 @@ static void apply_values(struct srxe_transport *tp, const struct ib_qp_attr *att
 	if (mask & IB_QP_MIN_RNR_TIMER)
 		params->min_rnr_timer = attr->min_rnr_timer;
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
-		params->max_rd_atomic = attr->max_rd_atomic;
+		params->max_rd_atomic = min_t(u8, attr->max_rd_atomic, SRXE_MAX_RD_ATOMIC);
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
 		params->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 	if (mask & IB_QP_RQ_PSN)
@@ -113,8 +115,6 @@ static void apply(struct srxe_qp *qp, const struct ib_qp_attr *attr, int mask,
 	}
 	if (to == IB_QPS_RTR)
 		qp->shortcut = READ_ONCE(local_shortcut);
-	if (qp->tp.params.service == SRXE_UD)
-		qp->tp.params.mtu_shift = srxe_active_mtu(qp->dev) + MTU_SHIFT_BASE;
 	apply_values(&qp->tp, attr, mask);
 	if (mask & IB_QP_AV)
 		apply_path(qp, path, &attr->ah_attr);
@@ -141,6 +141,13 @@ static int srxe_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		return err;
 
 	mutex_lock(&qp->modify_lock);
+	if (!qp->tally && mask & IB_QP_STATE && attr->qp_state == IB_QPS_RTR) {
+		qp->tally = srxe_tally_create();
+		if (!qp->tally) {
+			mutex_unlock(&qp->modify_lock);
+			return -ENOMEM;
+		}
+	}
 	srxe_qp_park(qp, mask & IB_QP_STATE && attr->qp_state == IB_QPS_RESET);
 	from = qp->tp.state;
 	to = mask & IB_QP_STATE ? attr->qp_state : from;
@@ -165,7 +172,7 @@ static int srxe_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	mutex_lock(&qp->modify_lock);
 	*attr = (struct ib_qp_attr){
 		.qp_state = READ_ONCE(qp->tp.state),
-		.path_mtu = params->mtu_shift ? params->mtu_shift - MTU_SHIFT_BASE : IB_MTU_256,
+		.path_mtu = max(params->mtu_shift - SRXE_MTU_SHIFT_BASE, (int)IB_MTU_256),
 		.path_mig_state = IB_MIG_MIGRATED,
 		.qkey = params->qkey,
 		.rq_psn = READ_ONCE(qp->tp.resp.expected) & SRXE_24_BITS,

@@ -8,7 +8,8 @@
 	BYTES_IF(h, SRXE_AETH, 4) + BYTES_IF(h, SRXE_ATOMICACK, 8) + \
 	BYTES_IF(h, SRXE_IMMDT | SRXE_IETH, 4) + BYTES_IF(h, SRXE_CNP_BLANK, 16))
 
-#define ROW(code, op, flags, h) [code] = { op, flags, HEADER_BYTES(h), h }
+#define ROW(code, op, flags, h) \
+	[code] = { op, flags, HEADER_BYTES(h), h }
 #define DATA(code, op, flags, h) ROW(code, op, flags, (h) | SRXE_PAYLOAD)
 
 /* @s is the service and @x the header that it adds to every request. */
