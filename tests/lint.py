@@ -19,6 +19,8 @@ SOURCE_NAMES = ("*.[ch]", "*.py", "*.sh", "*.md", "*.toml", "Makefile", "Kbuild"
 KERNEL_FOLDERS = ("drivers", "uapi", "tests/kclient")
 # This advice holds only for code that builds on the newest kernel alone.
 NOT_OUT_OF_TREE = "ALLOC_WITH_SIZEOF,LINUX_VERSION_CODE"
+# checkpatch takes a list macro for an expression, and wants each user of it to use every column.
+NOT_FOR_LIST_MACROS = "COMPLEX_MACRO,MACRO_ARG_UNUSED"
 # This advice names helpers that only the kernel has. And libibverbs returns positive errnos.
 NOT_FOR_USER_SPACE = (
     "ARRAY_SIZE,NAKED_SSCANF,PREFER_ALIGNED,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,"
@@ -72,7 +74,8 @@ def checkpatch() -> str:
         in_kernel = any(map(path.is_relative_to, KERNEL_FOLDERS))
         return tool(
             layer, "/usr/src/linux/scripts/checkpatch.pl", "--no-tree", "--terse", "--no-summary",
-            "--show-types", "--ignore", NOT_OUT_OF_TREE if in_kernel else NOT_FOR_USER_SPACE,
+            "--show-types", "--ignore", NOT_FOR_LIST_MACROS,
+            "--ignore", NOT_OUT_OF_TREE if in_kernel else NOT_FOR_USER_SPACE,
             "-f", path,
         )
 

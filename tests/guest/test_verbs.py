@@ -37,6 +37,8 @@ WITH_RXE = (
 )
 # These fail between two rxe devices too.
 RXE_FAULTS = ("atomics.misaligned_*", "srq.entries_are_checked_*")
+# rxe's ICRC of a FLUSH is not the standard one; the conformance suite asserts that.
+RXE_FAULTS += ("placement.flush_*",)
 
 
 def within_one_device(shortcut, family, mtu):

@@ -107,7 +107,9 @@ static u32 qp_access_needed(const struct work *work)
 {
 	if (work->traits & ATOMIC)
 		return SRXE_ACCESS_REMOTE_ATOMIC;
-	if (!(work->traits & TARGETS) || work->wqe.opcode == SRXE_WR_FLUSH)
+	if (work->wqe.opcode == SRXE_WR_FLUSH)
+		return FLUSH_ACCESS(work->wqe.flush.placement);
+	if (!(work->traits & TARGETS))
 		return 0;
 	return work->traits & GATHERS ? SRXE_ACCESS_REMOTE_WRITE : SRXE_ACCESS_REMOTE_READ;
 }

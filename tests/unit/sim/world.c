@@ -76,7 +76,7 @@ void setups_draw(struct qp_setup setups[2], enum srxe_service service)
 		params->max_rd_atomic = one_of(0, 1, 2, 4, 16, 16);
 		params->signal_all = one_in(4);
 		params->privileged = one_in(2);
-		setups[!i].params.max_dest_rd_atomic = params->max_rd_atomic;
+		setups[!i].params.max_dest_rd_atomic = max_t(u8, params->max_rd_atomic, 1);
 		setups[i].send_psn = draw_psn();
 		/* The two ends agree only on the 24 bits that the wire carries. */
 		setups[!i].expected_psn = setups[i].send_psn + (below(2) << 24);
