@@ -22,6 +22,7 @@
 #define ADDRESS_HANDLE	7
 #define QKEY		0x11223344
 #define ALL_ACCESS	0x30f
+#define FLUSH_ACCESS(placement) ((placement) << 8)
 
 /* A host's protection domains. */
 enum domain { QP_DOMAIN, SRQ_DOMAIN, FOREIGN_DOMAIN = SRQ_DOMAIN + SRQS, DOMAINS };

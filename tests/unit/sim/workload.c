@@ -2,8 +2,6 @@
 /* Builds and posts work requests that are sound. */
 #include "sim/sim.h"
 
-#define FLUSH_ACCESS(placement) ((placement) << 8)
-
 struct receive receives[MAX_RECEIVES];
 
 static const u32 traits_of[SRXE_WR_COUNT] = {
