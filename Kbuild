@@ -6,8 +6,9 @@ srxe-y := $(addprefix $(srxe-dir)/, main.o \
 	$(addprefix wire/, build.o icrc.o opcode.o parse.o) \
 	$(addprefix transport/, completer.o early.o execute.o queue.o recovery.o reply.o \
 		request.o requester.o responder.o transport.o window.o) \
-	$(addprefix engine/, dispatch.o env.o local.o memory.o side.o) \
-	$(addprefix net/, gid.o multicast.o netdev.o receive.o route.o socket.o transmit.o) \
+	$(addprefix engine/, dispatch.o env.o held.o local.o memory.o side.o) \
+	$(addprefix net/, buffer.o gid.o multicast.o netdev.o receive.o route.o socket.o \
+		transmit.o) \
 	$(addprefix verbs/, ah.o cq.o device.o events.o key.o mr.o mw.o odp.o post.o qp.o \
 		qp_attr.o ring.o srq.o))
 

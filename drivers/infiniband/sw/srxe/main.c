@@ -35,6 +35,7 @@ static const struct {
 	void (*exit)(void);
 } stages[] = {
 	{ srxe_crc32_init, srxe_crc32_exit },
+	{ NULL, srxe_packet_buffers_exit },
 	{ srxe_keys_init, srxe_keys_exit },
 	{ srxe_engine_init, srxe_engine_exit },
 	{ srxe_qps_init, srxe_qps_exit },
@@ -55,7 +56,7 @@ static int __init srxe_init(void)
 	int err;
 
 	for (done = 0; done < ARRAY_SIZE(stages); done++) {
-		err = stages[done].init();
+		err = stages[done].init ? stages[done].init() : 0;
 		if (err) {
 			undo_stages(done);
 			return err;

@@ -14,6 +14,7 @@ struct srxe_qp;
 struct srxe_run {
 	struct list_head ready;		/* the sides that it owns and has yet to step */
 	struct srxe_side *waiter;	/* the side to wake if a page is missing */
+	struct sk_buff *arrival;	/* the packet being delivered */
 	/* What a copy made of its source, when that is another QP's memory. */
 	bool source_read;
 	u8 source_cause;
@@ -52,7 +53,7 @@ struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_pack
 bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt);
 void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter);
 
-/* env.c */
+/* held.c */
 struct srxe_held *srxe_held_create(const struct srxe_packet *pkt, bool brief);
 struct srxe_held *srxe_held_copy(const struct srxe_packet *pkt, bool brief);
 

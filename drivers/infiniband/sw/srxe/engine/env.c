@@ -5,11 +5,6 @@
 #include "verbs/key.h"
 #include "verbs/qp.h"
 
-/* For all QPs together, so that many of them cannot add up to the machine's memory. */
-#define MAX_HELD_BYTES SZ_128M
-
-static atomic_t held_bytes;
-
 static_assert((int)SRXE_STATE_ERR == IB_QPS_ERR && (int)SRXE_WR_READ_INV == IB_WR_RDMA_READ_WITH_INV);
 static_assert((int)SRXE_WC_REM_INV_RD_REQ_ERR == IB_WC_REM_INV_RD_REQ_ERR);
 static_assert((int)SRXE_WC_RNR_RETRY_EXC_ERR == IB_WC_RNR_RETRY_EXC_ERR);
@@ -83,55 +78,6 @@ bool srxe_env_queued(struct srxe_transport *tp)
 enum srxe_cause srxe_env_path_fault(struct srxe_transport *tp)
 {
 	return srxe_qp_of(tp)->sides[SRXE_SEND_SIDE].path_fault;
-}
-
-static u32 held_size(const struct srxe_packet *pkt)
-{
-	return sizeof(struct srxe_held) + pkt->length + (pkt->service == SRXE_UD ? SRXE_IPV6_BYTES : 0);
-}
-
-/*
- * The caller fills in the payload. Half the allowance is kept for @brief stays, so that a few
- * stuck QPs cannot make all others drop the packets that find them busy.
- */
-struct srxe_held *srxe_held_create(const struct srxe_packet *pkt, bool brief)
-{
-	struct srxe_held *held = NULL;
-	u32 size = held_size(pkt);
-
-	if (atomic_add_return(size, &held_bytes) <= (brief ? MAX_HELD_BYTES : MAX_HELD_BYTES / 2))
-		held = kmalloc(size, GFP_ATOMIC | __GFP_NOWARN);
-	if (!held) {
-		atomic_sub(size, &held_bytes);
-		return NULL;
-	}
-	held->pkt = *pkt;
-	held->pkt.payload = (struct srxe_span){ .bytes = held->bytes };
-	held->pkt.ip = NULL;
-	if (pkt->service == SRXE_UD)
-		held->pkt.ip = memcpy(held->bytes + pkt->length, pkt->ip,
-				      srxe_ip_bytes(srxe_ip_is_v4(pkt->ip)));
-	return held;
-}
-
-struct srxe_held *srxe_held_copy(const struct srxe_packet *pkt, bool brief)
-{
-	struct srxe_held *held = srxe_held_create(pkt, brief);
-
-	if (held && pkt->length)
-		memcpy(held->bytes, pkt->payload.bytes + pkt->payload.offset, pkt->length);
-	return held;
-}
-
-struct srxe_held *srxe_env_hold(const struct srxe_packet *pkt)
-{
-	return srxe_held_copy(pkt, false);
-}
-
-void srxe_env_release(struct srxe_held *held)
-{
-	atomic_sub(held_size(&held->pkt), &held_bytes);
-	kfree(held);
 }
 
 enum srxe_cause srxe_env_invalidate(struct srxe_transport *tp, const void *pd, u32 key, bool remote)

@@ -105,7 +105,10 @@ bool srxe_sockets_have_ipv6(const struct srxe_sockets *sockets);
 int srxe_receive_init(void);
 void srxe_receive_exit(void);
 int srxe_receive(struct sock *sk, struct sk_buff *skb);
-struct napi_struct *srxe_napi(void);
+
+/* buffer.c */
+struct sk_buff *srxe_packet_buffer(u32 size);
+void srxe_packet_buffers_exit(void);
 
 /* transmit.c */
 struct sock *srxe_tally_create(void);

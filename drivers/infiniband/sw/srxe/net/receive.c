@@ -27,11 +27,6 @@ static struct srxe_place *place_of(struct sk_buff *skb)
 	return (struct srxe_place *)skb->cb;
 }
 
-struct napi_struct *srxe_napi(void)
-{
-	return &this_cpu_ptr(receivers)->napi;
-}
-
 /* Returns the packet in one piece that we may write to, as the ICRC's masking needs. */
 static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *length)
 {
@@ -86,9 +81,11 @@ static int poll(struct napi_struct *napi, int budget)
 	int done = 0;
 
 	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
+		run->arrival = skb;
 		done += process(run, receiver, skb);
 		napi_consume_skb(skb, budget);
 	}
+	run->arrival = NULL;
 	srxe_run_end(run);
 	if (!skb_queue_empty(&receiver->backlog))
 		return budget;
@@ -108,8 +105,10 @@ int srxe_receive(struct sock *sk, struct sk_buff *skb)
 		kfree_skb(skb);
 		return 0;
 	}
-	/* Neither the route nor the device is held beyond this call. */
+	/* The packet may be kept for long, and must then hold nothing else. */
 	skb_dst_drop(skb);
+	skb_orphan(skb);
+	skb_ext_reset(skb);
 	skb->dev = NULL;
 	__skb_queue_tail(&receiver->backlog, skb);
 	if (skb_queue_len(&receiver->backlog) == 1)

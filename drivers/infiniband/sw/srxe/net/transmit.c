@@ -12,8 +12,6 @@
 #include "verbs/qp.h"
 
 #define TRAIN_PACKETS	64
-/* A split pushes link and tunnel headers onto the members without checking for room. */
-#define HEADROOM	96
 /* How much traffic that no window governs may wait in this host's queues. */
 #define QUEUED_TRAINS	16
 #define QUEUED_PACKETS	128
@@ -146,7 +144,7 @@ static void couple(struct srxe_train *train, struct sk_buff *skb)
 static int add_packet(struct srxe_train *train, const struct srxe_flow *flow, u32 size,
 		      const struct srxe_packet *pkt, struct srxe_cursor *source)
 {
-	struct sk_buff *skb = napi_alloc_skb(srxe_napi(), HEADROOM + size);
+	struct sk_buff *skb = srxe_packet_buffer(size);
 	u8 *ip, *payload;
 	int cause;
 
@@ -154,8 +152,6 @@ static int add_packet(struct srxe_train *train, const struct srxe_flow *flow, u3
 		srxe_side_retry_soon(train->side);
 		return SRXE_WAIT;
 	}
-	skb->dev = NULL;
-	skb_reserve(skb, HEADROOM);
 	ip = __skb_put(skb, size);
 	skb_reset_network_header(skb);
 	skb_set_transport_header(skb, srxe_ip_bytes(flow->ipv4));

@@ -18,6 +18,7 @@
 /* Until a path has lost something, a longer wait keeps the timer out of the way. */
 #define CALM_PROBE_NS		1000000U
 #define WARY_PROBE_NS		50000U
+#define LONE_LOSS		2
 #define WARY_PSNS		4096
 #define MAX_PROBE_BACKOFF	20
 #define REWINDS_BETWEEN_TESTS	8
@@ -73,11 +74,14 @@ static void cut_window(struct srxe_requester *req, bool lone_loss)
 	srxe_window_cut(&req->window, lone_loss);
 }
 
-static void note_loss(struct srxe_requester *req, bool lone_loss)
+/* @lost packets in a row are thought to be missing. */
+static void note_loss(struct srxe_requester *req, u32 lost)
 {
+	if (srxe_before(req->unanswered, req->recovery.cut_until))
+		srxe_window_shed(&req->window, lost);
 	req->recovery.wary_until = req->high + WARY_PSNS;
 	req->recovery.timed_at = 0;
-	cut_window(req, lone_loss);
+	cut_window(req, lost <= LONE_LOSS);
 }
 
 static void go_back(struct srxe_requester *req)
@@ -145,18 +149,19 @@ static void on_sequence_nak(struct srxe_transport *tp, u64 now)
 	struct srxe_requester *req = &tp->req;
 	struct srxe_recovery *rec = &req->recovery;
 	bool gap_goes_on = rec->mode && req->unanswered == rec->repair.end;
+	u32 lost = gap_goes_on ? 2 * rec->repair_size : 1;
 
 	srxe_env_count(tp, SRXE_COUNT_SEQUENCE_NAKS, 1);
 	if (!spend_retry(tp, now))
 		return;
-	note_loss(req, !gap_goes_on || rec->repair_size < 2);
+	note_loss(req, lost);
 	if (req->next != req->high) {
 		go_back(req);
 	} else if (rec->rewinds_left) {
 		rec->rewinds_left--;
 		go_back(req);
 	} else {
-		repair(req, SRXE_REPAIR_NAKED, gap_goes_on ? 2 * rec->repair_size : 1);
+		repair(req, SRXE_REPAIR_NAKED, lost);
 	}
 }
 
@@ -177,6 +182,7 @@ static void on_rnr_nak(struct srxe_transport *tp, u8 timer_code, u64 now)
 	rec->timeout_at = 0;
 	rec->retries = 0;
 	rec->probes = 0;
+	rec->probed_at = 0;
 	go_back(&tp->req);
 }
 
@@ -219,7 +225,7 @@ static void on_implied_nak(struct srxe_transport *tp, u64 now)
 	if (!spend_retry(tp, now))
 		return;
 	missing = missing_responses(req);
-	note_loss(req, missing <= 2);
+	note_loss(req, missing);
 	repair(req, SRXE_REPAIR_GUESSED, missing);
 }
 
@@ -244,18 +250,14 @@ static void on_progress(struct srxe_requester *req, u64 now)
 {
 	struct srxe_recovery *rec = &req->recovery;
 
-	if (rec->timed_at && !srxe_before(req->unanswered, rec->timed_psn)) {
-		u64 rtt = now - rec->timed_at;
-
-		/* The answer may be the probe's: let the estimate rise, but only by steps. */
-		if (rec->probes)
-			rtt = min_t(u64, rtt, 2ULL * (req->window.rtt_ns ?: FIRST_PROBE_NS));
-		srxe_window_sample(&req->window, rtt);
+	/* The answer may be the probe's or an earlier packet's: the round trip is at least this. */
+	if (rec->probed_at)
+		srxe_window_lengthen(&req->window, now - rec->probed_at);
+	else if (rec->timed_at && !srxe_before(req->unanswered, rec->timed_psn))
+		srxe_window_sample(&req->window, now - rec->timed_at);
+	if (rec->probed_at || !srxe_before(req->unanswered, rec->timed_psn))
 		rec->timed_at = 0;
-	} else if (rec->probes) {
-		/* The timed packet has waited through a silence that is about to be forgotten. */
-		rec->timed_at = 0;
-	}
+	rec->probed_at = 0;
 	srxe_window_grow(&req->window, req->unanswered - rec->assessed);
 	if (req->unanswered == req->high)
 		req->window.filled = false;
@@ -303,14 +305,16 @@ static void probe(struct srxe_transport *tp, u64 now)
 	if (is_queued(tp, now))
 		return;
 	srxe_env_count(tp, SRXE_COUNT_PROBES, 1);
+	rec->probed_at = now;
 	if (rec->mode == SRXE_REPAIR_STALLED && rec->peer_keeps && !awaits_response(req)) {
 		/* Most of the rest is with the peer, behind a gap whose NAK was lost. */
 		repair(req, SRXE_REPAIR_GUESSED, 2 * rec->repair_size);
 	} else if (rec->mode == SRXE_REPAIR_STALLED) {
-		note_loss(req, req->high - req->unanswered <= 2);
+		note_loss(req, req->high - req->unanswered);
 		go_back(req);
 	} else if (awaits_response(req)) {
-		repair(req, SRXE_REPAIR_GUESSED, missing_responses(req));
+		/* If the rest is merely late, asking for little wastes little. */
+		repair(req, SRXE_REPAIR_GUESSED, min(missing_responses(req), 2U));
 	} else if (first && !rec->mode && !req->open_reads &&
 		   srxe_before(req->unanswered, req->next)) {
 		/* The last packet repairs a lost tail, and reveals any other gap by a NAK. */
@@ -332,6 +336,7 @@ static void on_timeout(struct srxe_transport *tp, u64 now)
 	srxe_env_count(tp, SRXE_COUNT_TIMEOUTS, 1);
 	if (!spend_retry(tp, now))
 		return;
+	rec->probed_at = now;
 	srxe_window_collapse(&tp->req.window);
 	go_back(&tp->req);
 }

@@ -126,6 +126,7 @@ struct srxe_recovery {
 	u64 progress_at;
 	u64 timeout_at;		/* 0 while nothing is in flight */
 	u64 probe_at;
+	u64 probed_at;		/* the last resend on a timer, if nothing has been answered since */
 	u64 rnr_until;
 	u64 timed_at;		/* when the packet before timed_psn left; 0 if none is timed */
 	u32 timed_psn;

@@ -33,9 +33,18 @@ void srxe_window_sample(struct srxe_window *window, u64 rtt_ns)
 	window->rtt_ns = window->rtt_ns ? window->rtt_ns - window->rtt_ns / 8 + rtt / 8 : rtt;
 }
 
+/* An estimate that is too short causes probes, and those keep it from being measured anew. */
+void srxe_window_lengthen(struct srxe_window *window, u64 at_least_ns)
+{
+	u64 rtt = max_t(u64, at_least_ns + 1, window->rtt_ns + window->rtt_ns / 2);
+
+	window->rtt_ns = min_t(u64, rtt, RTT_MAX_NS);
+}
+
+/* A QP that starts behind a standing queue never sees the true minimum, so a long one is suspect. */
 static bool path_is_queueing(const struct srxe_window *window)
 {
-	return window->rtt_ns > window->min_rtt_ns + QUEUEING_NS;
+	return window->rtt_ns > min(window->min_rtt_ns, QUEUEING_NS) + QUEUEING_NS;
 }
 
 void srxe_window_grow(struct srxe_window *window, u32 acknowledged)
@@ -61,6 +70,15 @@ void srxe_window_cut(struct srxe_window *window, bool lone_loss)
 	window->congested = !lone_loss || path_is_queueing(window);
 	window->size = window->size * (window->congested ? 11 : 15) / 16;
 	window->size = max(window->size, WINDOW_MIN);
+	window->threshold = window->size;
+}
+
+/* One cut is too little for a flight that was far too large: it also gives up what it lost. */
+void srxe_window_shed(struct srxe_window *window, u32 lost)
+{
+	if (window->fixed || !window->congested)
+		return;
+	window->size -= min(lost, window->size - WINDOW_MIN);
 	window->threshold = window->size;
 }
 

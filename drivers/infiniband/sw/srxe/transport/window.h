@@ -18,8 +18,10 @@ struct srxe_window {
 
 void srxe_window_init(struct srxe_window *window, bool lossless);
 void srxe_window_sample(struct srxe_window *window, u64 rtt_ns);
+void srxe_window_lengthen(struct srxe_window *window, u64 at_least_ns);
 void srxe_window_grow(struct srxe_window *window, u32 acknowledged);
 void srxe_window_cut(struct srxe_window *window, bool lone_loss);
+void srxe_window_shed(struct srxe_window *window, u32 lost);
 void srxe_window_collapse(struct srxe_window *window);
 
 #endif
