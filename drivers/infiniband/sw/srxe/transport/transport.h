@@ -216,6 +216,10 @@ struct srxe_responder {
 	bool gap_seen;
 	u8 nak_due;
 	u8 nak_sent;		/* for the expected PSN */
+	u64 gap_at;		/* when the present gap was first seen, or 0 */
+	u64 naked_gap_at;	/* the same for the last gap that drew a NAK */
+	u32 naked_psn;
+	u32 patience_ns;	/* with a gap, on a path that has reordered packets */
 	bool established;
 	bool last_wqe_reported;
 

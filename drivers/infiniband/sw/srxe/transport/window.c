@@ -13,6 +13,7 @@
 #define WINDOW_LOSSLESS		(1U << 20)
 #define QUEUEING_NS		1000000U
 #define RTT_MAX_NS		1000000000U
+#define MIN_STEP_COST		12U
 #define STEPS_WHEN_CLEAR	8
 
 void srxe_window_init(struct srxe_window *window, bool lossless)
@@ -49,6 +50,9 @@ static bool path_is_queueing(const struct srxe_window *window)
 
 void srxe_window_grow(struct srxe_window *window, u32 acknowledged)
 {
+	/* Many tiny windows that each grew every round trip would overflow any queue. */
+	u32 step_cost = max(window->size, MIN_STEP_COST);
+
 	if (window->fixed || !window->filled)
 		return;
 	if (window->size < window->threshold) {
@@ -58,9 +62,8 @@ void srxe_window_grow(struct srxe_window *window, u32 acknowledged)
 	if (!window->congested && !path_is_queueing(window))
 		acknowledged *= STEPS_WHEN_CLEAR;
 	window->credit += acknowledged;
-	acknowledged = window->credit / window->size;
-	window->credit %= window->size;
-	window->size = min(window->size + acknowledged, WINDOW_MAX);
+	window->size = min(window->size + window->credit / step_cost, WINDOW_MAX);
+	window->credit %= step_cost;
 }
 
 void srxe_window_cut(struct srxe_window *window, bool lone_loss)
