@@ -6,6 +6,9 @@
  * doorbells are then held back until a train's worth has gathered, or until it polls and finds
  * nothing. If it waits in some other way, the kernel's lease sends them; as that is slow, it
  * then takes a much longer streak before we hold any again.
+ *
+ * A backlog that the kernel works off by itself ends up in ksoftirqd, which gets only half of a
+ * CPU that a program is polling on. So polls that find nothing ring now and then to lend it theirs.
  */
 #include <unistd.h>
 
@@ -16,6 +19,7 @@
 #define DISTRUST_STEP	3
 #define HOLD_REQUESTS	64
 #define HOLD_BYTES	60000
+#define POLLS_PER_LOAN	8
 
 /* write() is the cheapest way in. It is refused after setuid(), and libibverbs' ioctl is not. */
 int srxe_ring_doorbell(struct srxe_qp *qp)
@@ -103,7 +107,7 @@ static void enlist(struct srxe_qp *qp)
 int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count)
 {
 	struct srxe_doorbell *bell = &qp->doorbell;
-	bool leased, small, attended, hold, list;
+	bool leased, small, attended, hold, watch, list;
 
 	store_fenced(&qp->send.ring->producer, qp->send.index);
 	attended = load_fenced(&qp->send.ring->attended);
@@ -121,8 +125,9 @@ int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count)
 		bell->distrust--;
 	if (!hold)
 		forget_held(qp, small && !attended);
-	list = hold && !bell->listed;
-	bell->listed |= hold;
+	watch = hold || attended || qp->build_bytes > HOLD_BYTES / 2;
+	list = watch && !bell->listed;
+	bell->listed |= watch;
 	pthread_spin_unlock(&qp->send.lock);
 
 	if (list)
@@ -130,7 +135,7 @@ int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count)
 	return hold || attended ? 0 : srxe_ring_doorbell(qp);
 }
 
-static bool release_and_unlock(struct srxe_qp *qp)
+static bool release_and_unlock(struct srxe_qp *qp, bool backlog)
 {
 	struct srxe_doorbell *bell = &qp->doorbell;
 	bool ring;
@@ -139,8 +144,10 @@ static bool release_and_unlock(struct srxe_qp *qp)
 	if (bell->streak < STREAM_STREAK / 2)
 		bell->streaming = false;
 	bell->streak = 0;
-	bell->listed = false;
+	bell->listed = backlog;
 	forget_held(qp, ring && bell->streaming);
+	if (backlog && ++to_srxe_context(qp->verbs.qp.context)->idle_polls % POLLS_PER_LOAN == 0)
+		ring = true;
 	pthread_spin_unlock(&qp->send.lock);
 	if (ring)
 		srxe_ring_doorbell(qp);
@@ -155,7 +162,7 @@ bool srxe_release_doorbells(struct ibv_context *ibv)
 {
 	struct srxe_context *context = to_srxe_context(ibv);
 	struct srxe_qp **link = &context->holding, *qp;
-	bool rang = false;
+	bool rang = false, lent = false, backlog;
 
 	if (!load_relaxed(link) || pthread_spin_trylock(&context->lock))
 		return false;
@@ -164,8 +171,15 @@ bool srxe_release_doorbells(struct ibv_context *ibv)
 			link = &qp->doorbell.next;
 			continue;
 		}
-		store_release(link, qp->doorbell.next);
-		rang |= release_and_unlock(qp);
+		backlog = load_relaxed(&qp->send.ring->attended);
+		/* One QP is enough to lend the CPU through, however many have a backlog. */
+		backlog &= !lent;
+		lent |= backlog;
+		if (backlog)
+			link = &qp->doorbell.next;
+		else
+			store_release(link, qp->doorbell.next);
+		rang |= release_and_unlock(qp, backlog);
 	}
 	pthread_spin_unlock(&context->lock);
 	return rang;

@@ -24,7 +24,8 @@
 struct srxe_context {
 	struct verbs_context verbs;
 	pthread_spinlock_t lock;	/* taken outside a send queue's lock */
-	struct srxe_qp *holding;	/* the QPs that may be holding back their doorbell */
+	struct srxe_qp *holding;	/* the QPs that may hold back their doorbell, or have a backlog */
+	uint32_t idle_polls;
 };
 
 struct srxe_mapping {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/env.h"
 
+#define MAX_PATIENCE_NS 1000000
+
 /* Keeps a copy of @pkt, whose full PSN is @psn, while @gap is awaited. */
 void srxe_early_keep(struct srxe_transport *tp, struct srxe_early *early,
 		     const struct srxe_packet *pkt, u32 psn, u32 gap)
@@ -46,4 +48,28 @@ void srxe_early_clear(struct srxe_early *early)
 {
 	while (early->head)
 		drop_head(early);
+}
+
+/* Returns until when to wait for the packet @gap, or 0 if it is to be asked for now. */
+u64 srxe_early_patience(struct srxe_early *early, u32 gap, u64 now)
+{
+	if (!early->gap_at || early->gap_psn != gap) {
+		early->gap_at = now;
+		early->gap_psn = gap;
+	}
+	if (now < early->gap_at + early->patience_ns)
+		return early->gap_at + early->patience_ns;
+	early->asked_psn = gap;
+	early->asked_gap_at = early->gap_at;
+	early->patience_ns /= 2;
+	return 0;
+}
+
+/* A packet that we asked for again and then got twice was not lost, only late. */
+void srxe_early_note_duplicate(struct srxe_early *early, u32 psn)
+{
+	if (!early->asked_gap_at || (psn - early->asked_psn) & SRXE_24_BITS)
+		return;
+	early->patience_ns = min_t(u64, srxe_env_now() - early->asked_gap_at, MAX_PATIENCE_NS);
+	early->asked_gap_at = 0;
 }

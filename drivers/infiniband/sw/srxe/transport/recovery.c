@@ -103,6 +103,7 @@ static void repair(struct srxe_requester *req, enum srxe_repair_mode mode, u32 c
 	if (!rec->mode)
 		rec->goal = req->high;
 	rec->mode = mode;
+	rec->repair_high = req->high;
 	rec->repair_size = min(count, req->high - req->unanswered);
 	rec->repair.start = req->unanswered;
 	rec->repair.end = req->unanswered + rec->repair_size;
@@ -217,9 +218,13 @@ static void on_implied_nak(struct srxe_transport *tp, u64 now)
 	struct srxe_recovery *rec = &req->recovery;
 	u32 missing;
 
-	/* It has been asked for again already, or is about to be. */
-	if ((rec->mode && srxe_before(req->unanswered, rec->repair.end)) ||
-	    !srxe_before(req->unanswered, req->next))
+	/* It is about to be asked for again, or has been and no later request has overtaken that. */
+	if (!srxe_before(req->unanswered, req->next) ||
+	    (rec->mode && srxe_before(req->unanswered, rec->repair.end) &&
+	     !srxe_before(rec->repair_high, req->executed)))
+		return;
+	rec->patient_until = srxe_early_patience(&req->early, req->unanswered, now);
+	if (rec->patient_until)
 		return;
 	srxe_env_count(tp, SRXE_COUNT_IMPLIED_NAKS, 1);
 	if (!spend_retry(tp, now))
@@ -351,6 +356,7 @@ void srxe_recovery_assess(struct srxe_transport *tp, u64 now, bool caught_up)
 
 	if (!srxe_is_sending(tp))
 		return;
+	rec->patient_until = 0;
 	if (progressed)
 		on_progress(req, now);
 	if (rec->cnp) {
@@ -394,6 +400,10 @@ u32 srxe_recovery_room(struct srxe_transport *tp)
 	/* What follows a gap or a refused message is wasted on a peer that drops it. */
 	if (rec->mode == SRXE_REPAIR_NAKED && !rec->peer_keeps)
 		return 0;
+	/* What the peer has answered beyond a missing response has left the network. */
+	if (srxe_before(req->unanswered, req->executed) && !srxe_before(req->next, req->executed))
+		limit = max(limit, min_t(u32, limit + (req->executed - req->unanswered),
+					 SRXE_EARLY_SPAN));
 	if (rec->rnr_naks > 1)
 		limit = min(limit, srxe_request_end(srxe_request_at(req, req->oldest)) -
 				   req->unanswered);
@@ -421,13 +431,15 @@ u64 srxe_recovery_deadline(struct srxe_transport *tp, u64 now)
 			rec->timed_at = 0;
 	}
 	if (!tp->params.timeout)
-		return 0;
+		return rec->patient_until;
 	if (!rec->timeout_at) {
 		rec->timeout_at = now + TIMEOUT_FACTOR * timeout_ns(tp);
 		rec->probe_at = 0;
 	}
 	if (!rec->probe_at)
 		rec->probe_at = now + probe_wait_ns(req);
+	if (rec->patient_until && rec->patient_until < min(rec->timeout_at, rec->probe_at))
+		return rec->patient_until;
 	/* A deadline that has passed was put off for work whose end wakes the side anyway. */
 	return max(min(rec->timeout_at, rec->probe_at), now + min_t(u64, timeout_ns(tp), WARY_PROBE_NS));
 }

@@ -5,7 +5,6 @@
 #define PSN_HALF_SPACE		(1U << 23)
 /* Hardware asks for an ACK only every 256 packets, and runs better with more. */
 #define UNASKED_ACK_PACKETS	64
-#define MAX_PATIENCE_NS		1000000
 
 /* The domain in which the peer's rkeys must be valid. */
 const void *srxe_responder_pd(struct srxe_transport *tp, u32 srqn)
@@ -28,7 +27,6 @@ static bool take_expected(struct srxe_transport *tp, const struct srxe_packet *p
 		resp->nak_due = 0;
 		resp->nak_sent = 0;
 		resp->gap_seen = false;
-		resp->gap_at = 0;
 		if (srxe_op_needs_response(pkt->op)) {
 			/* Its response acknowledges all before it. */
 			resp->unacknowledged = 0;
@@ -69,15 +67,6 @@ static bool take_early(struct srxe_transport *tp)
 	return true;
 }
 
-/* A packet that we asked for again and then got twice was not lost, only late. */
-static void learn_patience(struct srxe_responder *resp, u32 duplicate_psn)
-{
-	if (!resp->naked_gap_at || (duplicate_psn - resp->naked_psn) & SRXE_24_BITS)
-		return;
-	resp->patience_ns = min_t(u64, srxe_env_now() - resp->naked_gap_at, MAX_PATIENCE_NS);
-	resp->naked_gap_at = 0;
-}
-
 static bool receive_reliable(struct srxe_transport *tp, const struct srxe_packet *pkt)
 {
 	struct srxe_responder *resp = &tp->resp;
@@ -89,7 +78,7 @@ static bool receive_reliable(struct srxe_transport *tp, const struct srxe_packet
 		take_early(tp);
 	} else if (ahead > PSN_HALF_SPACE) {
 		srxe_env_count(tp, SRXE_COUNT_DUPLICATE_REQUEST, pkt->count);
-		learn_patience(resp, pkt->psn);
+		srxe_early_note_duplicate(&resp->early, pkt->psn);
 		srxe_execute_duplicate(tp, pkt, resp->expected + ahead - (SRXE_24_BITS + 1));
 	} else if (((resp->nak_due | resp->nak_sent) & SRXE_AETH_KIND) == SRXE_AETH_RNR) {
 		srxe_env_count(tp, SRXE_COUNT_DROP_EARLY, pkt->count);
@@ -159,30 +148,17 @@ static bool send_ack(struct srxe_transport *tp, u8 syndrome, u32 psn)
 	return true;
 }
 
-/* Makes a NAK due for the gap, or returns when it will be. */
-static u64 mind_gap(struct srxe_responder *resp)
-{
-	u64 now = srxe_env_now();
-
-	if (!resp->gap_at)
-		resp->gap_at = now;
-	if (now < resp->gap_at + resp->patience_ns)
-		return resp->gap_at + resp->patience_ns;
-	resp->nak_due = SRXE_NAK_SEQUENCE;
-	resp->naked_psn = resp->expected;
-	resp->naked_gap_at = resp->gap_at;
-	resp->patience_ns /= 2;
-	return 0;
-}
-
 /* One ACK or NAK covers a whole batch, so reordering within it goes unnoticed. */
 static u64 acknowledge(struct srxe_transport *tp, bool caught_up)
 {
 	struct srxe_responder *resp = &tp->resp;
 	u64 deadline = 0;
 
-	if (caught_up && !resp->nak_due && !resp->nak_sent && (resp->gap_seen || resp->early.head))
-		deadline = mind_gap(resp);
+	if (caught_up && !resp->nak_due && !resp->nak_sent && (resp->gap_seen || resp->early.head)) {
+		deadline = srxe_early_patience(&resp->early, resp->expected, srxe_env_now());
+		if (!deadline)
+			resp->nak_due = SRXE_NAK_SEQUENCE;
+	}
 	if (resp->nak_due) {
 		if (send_ack(tp, resp->nak_due, resp->expected)) {
 			resp->nak_sent = resp->nak_due;

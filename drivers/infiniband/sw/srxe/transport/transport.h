@@ -127,6 +127,7 @@ struct srxe_recovery {
 	u64 timeout_at;		/* 0 while nothing is in flight */
 	u64 probe_at;
 	u64 probed_at;		/* the last resend on a timer, if nothing has been answered since */
+	u64 patient_until;	/* a missing response may still be on its way */
 	u64 rnr_until;
 	u64 timed_at;		/* when the packet before timed_psn left; 0 if none is timed */
 	u32 timed_psn;
@@ -136,6 +137,7 @@ struct srxe_recovery {
 	u32 wary_until;		/* probe early until this PSN: the path has lost packets */
 	struct srxe_psn_range repair;	/* start moves on as it is sent */
 	u32 repair_size;
+	u32 repair_high;	/* the PSNs from here on were first sent after the repair */
 	u32 nak_psn;
 	u8 nak;			/* a syndrome not yet acted on */
 	u8 mode;
@@ -216,10 +218,6 @@ struct srxe_responder {
 	bool gap_seen;
 	u8 nak_due;
 	u8 nak_sent;		/* for the expected PSN */
-	u64 gap_at;		/* when the present gap was first seen, or 0 */
-	u64 naked_gap_at;	/* the same for the last gap that drew a NAK */
-	u32 naked_psn;
-	u32 patience_ns;	/* with a gap, on a path that has reordered packets */
 	bool established;
 	bool last_wqe_reported;
 
