@@ -47,7 +47,7 @@ static u64 probe_wait_ns(const struct srxe_requester *req)
 	if (!rtt || req->window.fixed)
 		return (u64)FIRST_PROBE_NS << rec->probes;
 	if (rec->mode == SRXE_REPAIR_STALLED)
-		return max(rtt, floor);
+		return max(rtt, WARY_PROBE_NS);
 	return (u64)max(2 * rtt, floor) << rec->probes;
 }
 
