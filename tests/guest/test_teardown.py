@@ -6,6 +6,7 @@ import pytest
 from lab.device import MODULES
 from verbs.network import (
     LEFT,
+    ROCE_PORT,
     between_guests,
     on_dummy,
     on_eth0,
@@ -95,3 +96,22 @@ def test_socket_goes_with_the_last_device_and_comes_back(pair, driver):
     assert roce_sockets(guest)
     check_traffic(port, peer, rounds=1)
     guest.run(f"rdma link delete {port.device.name} && rmmod {MODULES[driver]}")
+
+
+def test_module_unloads_while_its_packets_are_stuck_in_a_queue(guest, driver):
+    near, far = over_veth(guest, [driver, driver])
+    tc = f"tc -n {LEFT}"
+    guest.run(f"""set -e
+        {tc} qdisc add dev {LEFT} root handle 1: prio
+        {tc} qdisc add dev {LEFT} parent 1:3 tbf rate 8bit burst 1200 limit 1mb
+        {tc} filter add dev {LEFT} parent 1: protocol ip u32 \\
+            match ip dport {ROCE_PORT} 0xffff flowid 1:3""")
+    jobs = start_traffic(near, far, "rc", ENDLESS)
+    stuck = f"{tc} -s qdisc show dev {LEFT} | grep -E 'backlog [0-9]+K?b [1-9][0-9]*p'"
+    guest.wait_until(stuck)
+    guest.run(f"rmmod {MODULES[driver]}")
+    guest.run(stuck)
+    # Freeing them must not call into the module either.
+    guest.run(f"{tc} qdisc delete dev {LEFT} root")
+    for job in jobs:
+        job.kill()

@@ -52,6 +52,12 @@ CASE(receive_starts_with_the_ip_header)
 		check_ipv6_header((void *)pair.b->buffer->bytes);
 }
 
+/* UCX drops a datagram unless this says, as on ConnectX, that it came over UDP and which IP. */
+CASE(service_level_gives_the_packet_type)
+{
+	CHECK_EQ(send_datagram(connected(IBV_QPT_UD), QKEY).sl, gid_is_ipv4(&near->gid) ? 0xa : 0x9);
+}
+
 CASE(reply_through_an_ah_from_the_completion)
 {
 	struct pair pair = connected(IBV_QPT_UD);

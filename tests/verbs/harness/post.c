@@ -150,12 +150,14 @@ static bool poll_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc)
 		.wr_id = cq->wr_id,
 		.status = cq->status,
 		.qp_num = ibv_wc_read_qp_num(cq),
+		.vendor_err = ibv_wc_read_vendor_err(cq),
 	};
 	if (wc->status == IBV_WC_SUCCESS) {
 		wc->opcode = ibv_wc_read_opcode(cq);
 		wc->byte_len = ibv_wc_read_byte_len(cq);
 		wc->wc_flags = ibv_wc_read_wc_flags(cq);
 		wc->src_qp = ibv_wc_read_src_qp(cq);
+		wc->sl = ibv_wc_read_sl(cq);
 		if (wc->wc_flags & IBV_WC_WITH_IMM)
 			wc->imm_data = ibv_wc_read_imm_data(cq);
 		if (wc->wc_flags & IBV_WC_WITH_INV)
