@@ -14,11 +14,14 @@ DECLARE_DRV_CMD(resize_cq_cmd, IB_USER_VERBS_CMD_RESIZE_CQ, empty, srxe_cq_resp)
 static const struct srxe_cqe *take_entry(struct srxe_queue *queue)
 {
 	const struct srxe_cqe *cqe = srxe_slot(queue, queue->index);
+	struct srxe_queue *owner;
 
 	if (load_acquire(&queue->ring->producer) == queue->index)
 		return NULL;
 	queue->index++;
-	store_release(&((struct srxe_queue *)(uintptr_t)cqe->owner)->freed, cqe->freed);
+	owner = (struct srxe_queue *)(uintptr_t)cqe->owner;
+	store_release(&owner->polled, owner->polled + 1);
+	store_release(&owner->freed, cqe->freed);
 	return cqe;
 }
 

@@ -2,7 +2,7 @@
 /*
  * When to enter the kernel after a post.
  *
- * A program that posts small requests one by one, with no poll in between, is streaming. Its
+ * A program that posts small requests one by one, without waiting for each, is streaming. Its
  * doorbells are then held back until a train's worth has gathered, or until it polls and finds
  * nothing. If it waits in some other way, the kernel's lease sends them; as that is slow, it
  * then takes a much longer streak before we hold any again.
@@ -58,7 +58,8 @@ static bool is_streaming(struct srxe_qp *qp)
 	if (bell->streaming || ibqp->send_cq->channel)
 		return bell->streaming;
 	polls = polls_of(ibqp->send_cq) + (qp->recv.ring || ibqp->srq ? polls_of(ibqp->recv_cq) : 0);
-	if (polls != bell->polls_seen)
+	if (polls != bell->polls_seen &&
+	    (int32_t)(bell->signaled - load_relaxed(&qp->send.polled)) < (int32_t)STREAM_STREAK)
 		bell->streak = 1;
 	bell->polls_seen = polls;
 	bell->streaming = bell->streak > STREAM_STREAK << bell->distrust;

@@ -50,6 +50,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	srxe_queue_init(&qp->recv, &qp->mapping, &resp.recv, attr->cap.max_recv_sge);
 	qp->max_inline = attr->cap.max_inline_data;
 	qp->opcodes = opcodes;
+	qp->signal_all = attr->sq_sig_all;
 	if (builders) {
 		srxe_set_builders(&qp->verbs.qp_ex);
 		qp->verbs.comp_mask |= VERBS_QP_EX;
@@ -91,6 +92,7 @@ static void empty_queues(struct srxe_qp *qp)
 	if (!qp->send.ring)
 		return;
 	forget_requests(&qp->send, qp->verbs.qp.send_cq);
+	qp->doorbell.signaled = qp->send.polled;
 	if (qp->verbs.qp.qp_type != IBV_QPT_XRC_SEND)
 		forget_requests(&qp->recv, qp->verbs.qp.recv_cq);
 }

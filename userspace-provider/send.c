@@ -75,6 +75,7 @@ static inline struct srxe_send_wqe *begin(struct srxe_qp *qp, uint32_t opcode, u
 		refuse(qp, ENOMEM);
 	if (qp->build_error)
 		return NULL;
+	qp->doorbell.signaled += qp->signal_all || flags & IBV_SEND_SIGNALED;
 	qp->building = srxe_slot(&qp->send, qp->send.index++);
 	*qp->building = (struct srxe_send_wqe){
 		.wr_id = wr_id, .opcode = opcode, .flags = flags & SEND_FLAGS,

@@ -41,6 +41,7 @@ struct srxe_queue {
 	uint32_t max_sge;
 	uint32_t index;		/* ours: the next slot to fill, or in a CQ to poll */
 	uint32_t freed;		/* a work queue's slots before this are free; set by polling */
+	uint32_t polled;	/* a work queue's completions, in all */
 };
 
 struct srxe_cq {
@@ -56,7 +57,8 @@ struct srxe_cq {
 struct srxe_doorbell {
 	uint32_t held;		/* requests posted since the last ring */
 	uint64_t held_bytes;
-	uint32_t streak;	/* posts since a poll or, when streaming, since one that found nothing */
+	uint32_t streak;	/* posts since the program last seemed to wait */
+	uint32_t signaled;	/* requests that are to give a completion, in all */
 	uint32_t polls_seen;
 	uint8_t distrust;	/* doubles the streak that counts as a stream */
 	bool streaming;
@@ -71,6 +73,7 @@ struct srxe_qp {
 	struct srxe_mapping mapping;
 	struct srxe_doorbell doorbell;
 	uint32_t max_inline;
+	bool signal_all;
 	uint32_t opcodes;	/* a bit for each that this type of QP has */
 
 	/* Between ibv_wr_start() and ibv_wr_complete(). */
