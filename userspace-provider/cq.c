@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completion queues. Taking completions and arming do not enter the kernel. */
+/* Completion queues. Polling and arming work on the shared ring. */
 #include "srxe.h"
 
 DECLARE_DRV_CMD(create_cq_cmd, IB_USER_VERBS_EX_CMD_CREATE_CQ, empty, srxe_cq_resp);

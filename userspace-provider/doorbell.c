@@ -52,12 +52,13 @@ static bool is_streaming(struct srxe_qp *qp)
 {
 	struct srxe_doorbell *bell = &qp->doorbell;
 	const struct ibv_qp *ibqp = &qp->verbs.qp;
+	struct ibv_cq *recv_cq = qp->recv.ring || ibqp->srq ? ibqp->recv_cq : NULL;
 	uint32_t polls;
 
 	bell->streak++;
-	if (bell->streaming || ibqp->send_cq->channel)
+	if (bell->streaming || ibqp->send_cq->channel || (recv_cq && recv_cq->channel))
 		return bell->streaming;
-	polls = polls_of(ibqp->send_cq) + (qp->recv.ring || ibqp->srq ? polls_of(ibqp->recv_cq) : 0);
+	polls = polls_of(ibqp->send_cq) + polls_of(recv_cq);
 	if (polls != bell->polls_seen &&
 	    (int32_t)(bell->signaled - load_relaxed(&qp->send.polled)) < (int32_t)STREAM_STREAK)
 		bell->streak = 1;
@@ -94,21 +95,24 @@ static void forget_held(struct srxe_qp *qp, bool renew_lease)
 		store_release(&qp->send.ring->lease, SRXE_LEASE_ASKED);
 }
 
-static void enlist(struct srxe_qp *qp)
+/* A poller holds the list across its doorbells, and a post must not wait for those. */
+static bool enlist(struct srxe_qp *qp)
 {
 	struct srxe_context *context = to_srxe_context(qp->verbs.qp.context);
 
-	pthread_spin_lock(&context->lock);
+	if (pthread_spin_trylock(&context->lock))
+		return false;
 	qp->doorbell.next = context->holding;
 	store_release(&context->holding, qp);
 	pthread_spin_unlock(&context->lock);
+	return true;
 }
 
 /* Makes @count new requests known to the kernel, now or soon. */
 int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count)
 {
 	struct srxe_doorbell *bell = &qp->doorbell;
-	bool leased, small, attended, hold, watch, list;
+	bool leased, small, attended, hold;
 
 	store_fenced(&qp->send.ring->producer, qp->send.index);
 	attended = load_fenced(&qp->send.ring->attended);
@@ -122,17 +126,14 @@ int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count)
 	bell->held_bytes += qp->build_bytes;
 	hold = small && leased && !attended && bell->held < HOLD_REQUESTS &&
 	       bell->held_bytes + qp->build_bytes <= HOLD_BYTES;
+	if (!bell->listed && (hold || attended || qp->build_bytes > HOLD_BYTES / 2))
+		bell->listed = enlist(qp);
+	hold &= bell->listed;
 	if (!hold && bell->held >= STREAM_STREAK && small && bell->distrust)
 		bell->distrust--;
 	if (!hold)
 		forget_held(qp, small && !attended);
-	watch = hold || attended || qp->build_bytes > HOLD_BYTES / 2;
-	list = watch && !bell->listed;
-	bell->listed |= watch;
 	pthread_spin_unlock(&qp->send.lock);
-
-	if (list)
-		enlist(qp);
 	return hold || attended ? 0 : srxe_ring_doorbell(qp);
 }
 

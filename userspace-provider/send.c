@@ -51,7 +51,11 @@ static int close_batch(struct srxe_qp *qp, uint32_t end)
 {
 	int err = qp->build_error, doorbell_err = 0;
 
-	qp->send.index = end;
+	for (qp->send.index = qp->build_start; qp->send.index != end; qp->send.index++) {
+		const struct srxe_send_wqe *wqe = srxe_slot(&qp->send, qp->send.index);
+
+		qp->doorbell.signaled += qp->signal_all || wqe->flags & SRXE_SEND_SIGNALED;
+	}
 	if (end != qp->build_start)
 		doorbell_err = srxe_publish_and_unlock(qp, end - qp->build_start);
 	else
@@ -75,7 +79,6 @@ static inline struct srxe_send_wqe *begin(struct srxe_qp *qp, uint32_t opcode, u
 		refuse(qp, ENOMEM);
 	if (qp->build_error)
 		return NULL;
-	qp->doorbell.signaled += qp->signal_all || flags & IBV_SEND_SIGNALED;
 	qp->building = srxe_slot(&qp->send, qp->send.index++);
 	*qp->building = (struct srxe_send_wqe){
 		.wr_id = wr_id, .opcode = opcode, .flags = flags & SEND_FLAGS,

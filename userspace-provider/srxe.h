@@ -23,7 +23,7 @@
 
 struct srxe_context {
 	struct verbs_context verbs;
-	pthread_spinlock_t lock;	/* taken outside a send queue's lock */
+	pthread_spinlock_t lock;	/* only ever tried while a send queue's lock is held */
 	struct srxe_qp *holding;	/* the QPs that may hold back their doorbell, or have a backlog */
 	uint32_t idle_polls;
 };

@@ -54,18 +54,16 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 
 	ip = packet_bytes(receiver, skb, &length);
 	result = srxe_wire_parse(ip, length, &flow, &pkt);
-	if (!run) {
-		srxe_count_stray(&origin, SRXE_COUNT_DROP_BACKLOG);
-	} else if (result == SRXE_PARSE_BAD_ICRC) {
-		srxe_count_stray(&origin, SRXE_COUNT_DROP_ICRC);
-	} else if (result == SRXE_PARSE_MALFORMED) {
-		srxe_count_stray(&origin, SRXE_COUNT_DROP_MALFORMED);
-	} else if (pkt.dest_qpn == SRXE_MULTICAST_QPN) {
+	if (!run || result == SRXE_PARSE_BAD_ICRC || result == SRXE_PARSE_MALFORMED) {
+		srxe_count_stray(&origin, !run ? SRXE_COUNT_DROP_BACKLOG :
+				 result == SRXE_PARSE_BAD_ICRC ? SRXE_COUNT_DROP_ICRC :
+								 SRXE_COUNT_DROP_MALFORMED);
+		return 1;
+	}
+	if (pkt.dest_qpn == SRXE_MULTICAST_QPN)
 		return srxe_multicast_deliver(run, &origin, &pkt) + 1;
-	} else {
-		qp = srxe_dispatch(&origin, &pkt);
-		if (!qp)
-			return 1;
+	qp = srxe_dispatch(&origin, &pkt);
+	if (qp) {
 		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
 		srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, length);
 		srxe_run_deliver(run, qp, &pkt);

@@ -37,7 +37,11 @@ void srxe_window_sample(struct srxe_window *window, u64 rtt_ns)
 /* An estimate that is too short causes probes, and those keep it from being measured anew. */
 void srxe_window_lengthen(struct srxe_window *window, u64 at_least_ns)
 {
-	u64 rtt = max_t(u64, at_least_ns + 1, window->rtt_ns + window->rtt_ns / 2);
+	u64 rtt = max_t(u64, at_least_ns + 1, window->rtt_ns);
+
+	/* An answer within a bare round trip is likely the probe's, and real losses must not pile up. */
+	if (at_least_ns > 2ULL * window->min_rtt_ns || window->rtt_ns < 4ULL * window->min_rtt_ns)
+		rtt = max_t(u64, rtt, window->rtt_ns + window->rtt_ns / 2);
 
 	window->rtt_ns = min_t(u64, rtt, RTT_MAX_NS);
 }

@@ -75,14 +75,16 @@ static inline bool srxe_key_is_window(const struct srxe_key *key)
 /* Readers in softirq context pass a waiting writer, so they check for one and step back. */
 static inline void srxe_key_lock(struct srxe_key *key) __acquires(&key->lock)
 {
+	local_bh_disable();
 	atomic_inc(&key->writers);
-	write_lock_bh(&key->lock);
+	write_lock(&key->lock);
 	atomic_dec(&key->writers);
 }
 
 static inline void srxe_key_unlock(struct srxe_key *key) __releases(&key->lock)
 {
-	write_unlock_bh(&key->lock);
+	write_unlock(&key->lock);
+	local_bh_enable();
 }
 
 static inline bool srxe_key_covers(const struct srxe_key *key, u64 addr, u64 length)

@@ -40,6 +40,19 @@ static void free_qp(struct rcu_head *rcu)
 	kfree(qp);
 }
 
+/* On some kernels `rdma resource` can query a QP while it is being destroyed. */
+struct srxe_qp *srxe_qp_get(struct ib_qp *ibqp)
+{
+	struct srxe_qp *qp;
+
+	rcu_read_lock();
+	qp = READ_ONCE(container_of(ibqp, struct srxe_qp_handle, ib)->qp);
+	if (qp && !refcount_inc_not_zero(&qp->references))
+		qp = NULL;
+	rcu_read_unlock();
+	return qp;
+}
+
 void srxe_qp_put(struct srxe_qp *qp)
 {
 	if (refcount_dec_and_test(&qp->references))
@@ -287,6 +300,7 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct srxe_qp *qp = to_srxe_qp(ibqp);
 
+	WRITE_ONCE(container_of(ibqp, struct srxe_qp_handle, ib)->qp, NULL);
 	if (qp->type == IB_QPT_GSI)
 		RCU_INIT_POINTER(qp->dev->gsi, NULL);
 	else

@@ -59,6 +59,7 @@ static inline struct srxe_qp *srxe_side_qp(struct srxe_side *side)
 int srxe_qps_init(void);
 void srxe_qps_exit(void);
 struct srxe_qp *srxe_qp_find(u32 qpn);
+struct srxe_qp *srxe_qp_get(struct ib_qp *ibqp);
 void srxe_qp_put(struct srxe_qp *qp);
 void srxe_qp_park(struct srxe_qp *qp, bool settle);
 void srxe_qp_reset(struct srxe_qp *qp);

@@ -166,9 +166,15 @@ static int srxe_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 static int srxe_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			 struct ib_qp_init_attr *init)
 {
-	struct srxe_qp *qp = to_srxe_qp(ibqp);
-	const struct srxe_params *params = &qp->tp.params;
+	struct srxe_qp *qp = srxe_qp_get(ibqp);
+	const struct srxe_params *params;
 
+	/* An error would end the listing of all QPs. */
+	if (!qp) {
+		*attr = (struct ib_qp_attr){ .qp_state = IB_QPS_RESET };
+		return 0;
+	}
+	params = &qp->tp.params;
 	mutex_lock(&qp->modify_lock);
 	*attr = (struct ib_qp_attr){
 		.qp_state = READ_ONCE(qp->tp.state),
@@ -202,6 +208,7 @@ static int srxe_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.qp_type = qp->type,
 		.port_num = SRXE_PORT,
 	};
+	srxe_qp_put(qp);
 	return 0;
 }
 
