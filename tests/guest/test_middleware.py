@@ -179,9 +179,6 @@ def test_mckey(nodes):
 @pytest.mark.parametrize("program", ["ib_atomic_bw", "ib_atomic_lat"])
 def test_perftest_atomics(nodes, program, operation):
     command = f"{program} -d {{device}} -x {{gid}} -F -n {ROUNDS} -A {operation}"
-    if any(node.driver == "rxe" for node in nodes):
-        # perftest would ask srxe for rxe's 128 outstanding requests.
-        command += " -o 16"
     # An atomic request's own header takes 28 bytes.
     output, _ = run_both_ends(nodes, command, 18515, ROUNDS * 28)
     assert re.search(rf"(?m)^\s*8\s+{ROUNDS}\s", output), output
