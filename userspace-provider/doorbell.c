@@ -79,7 +79,8 @@ static bool check_lease(struct srxe_qp *qp)
 	struct srxe_doorbell *bell = &qp->doorbell;
 	bool granted = load_fenced(&qp->send.ring->lease) == SRXE_LEASE_GRANTED;
 
-	if (!granted && bell->held) {
+	/* A lease that happened to end just after we began to hold has delayed nothing. */
+	if (!granted && bell->held && srxe_now_ns() - bell->held_at > SRXE_LEASE_NS / 4) {
 		if (bell->distrust < MAX_DISTRUST)
 			bell->distrust += DISTRUST_STEP;
 		stop_streaming(bell);
@@ -122,6 +123,8 @@ int srxe_publish_and_unlock(struct srxe_qp *qp, uint32_t count)
 	if (!small)
 		stop_streaming(bell);
 	small = small && is_streaming(qp);
+	if (small && !bell->held)
+		bell->held_at = srxe_now_ns();
 	bell->held += count;
 	bell->held_bytes += qp->build_bytes;
 	hold = small && leased && !attended && bell->held < HOLD_REQUESTS &&

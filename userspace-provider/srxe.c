@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The provider's registration, its context, and address handles. */
-#include <time.h>
-
 #include "srxe.h"
 
 DECLARE_DRV_CMD(create_ah_cmd, IB_USER_VERBS_CMD_CREATE_AH, empty, srxe_create_ah_resp);
@@ -28,12 +26,9 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 /* The device's clock is CLOCK_MONOTONIC, and like any device's it is read as a bare count. */
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
-	struct timespec now;
-
 	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
 		return EINVAL;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	values->raw_clock = (struct timespec){ .tv_nsec = now.tv_sec * 1000000000LL + now.tv_nsec };
+	values->raw_clock = (struct timespec){ .tv_nsec = srxe_now_ns() };
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <infiniband/driver.h>
 #include <kernel-abi/srxe-abi.h>
@@ -57,6 +58,7 @@ struct srxe_cq {
 struct srxe_doorbell {
 	uint32_t held;		/* requests posted since the last ring */
 	uint64_t held_bytes;
+	uint64_t held_at;
 	uint32_t streak;	/* posts since the program last seemed to wait */
 	uint32_t signaled;	/* requests that are to give a completion, in all */
 	uint32_t polls_seen;
@@ -103,6 +105,14 @@ struct srxe_ah {
 static inline void *srxe_slot(const struct srxe_queue *queue, uint32_t index)
 {
 	return (char *)(queue->ring + 1) + (size_t)(index & (queue->slots - 1)) * queue->slot_size;
+}
+
+static inline uint64_t srxe_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
 /* ring.c */

@@ -19,6 +19,9 @@ struct srxe_run {
 	bool source_read;
 	u8 source_cause;
 	struct srxe_train train;
+	/* While a doorbell is running: its process, and a page fault left for it to serve. */
+	struct mm_struct *caller_mm;
+	struct work_struct *errand;
 };
 
 /* Walks a span in contiguous pieces, holding the lock of the key that it is in. */

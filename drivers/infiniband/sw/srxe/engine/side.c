@@ -262,6 +262,22 @@ void srxe_side_kick(struct srxe_side *side)
 	srxe_run_end(run);
 }
 
+/* A process's kick. A fault on its own memory is served here, as if it had touched the page. */
+void srxe_side_ring(struct srxe_side *side)
+{
+	struct srxe_run *run = get_cpu_ptr(&srxe_runs);
+	struct work_struct *errand;
+
+	WRITE_ONCE(run->caller_mm, current->mm);
+	srxe_side_kick(side);
+	WRITE_ONCE(run->caller_mm, NULL);
+	errand = READ_ONCE(run->errand);
+	WRITE_ONCE(run->errand, NULL);
+	put_cpu_ptr(&srxe_runs);
+	if (errand)
+		errand->func(errand);
+}
+
 void srxe_side_park(struct srxe_side *side)
 {
 	if (atomic_fetch_or(OWNED | PARKING, &side->ownership) & OWNED)

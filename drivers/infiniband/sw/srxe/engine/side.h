@@ -45,6 +45,7 @@ struct srxe_side {
 void srxe_side_init(struct srxe_side *side, enum srxe_side_id id);
 /* From any context. */
 void srxe_side_kick(struct srxe_side *side);
+void srxe_side_ring(struct srxe_side *side);
 /* Waits for the side and holds it, also while sleeping. Unparking runs it. */
 void srxe_side_park(struct srxe_side *side);
 void srxe_side_unpark(struct srxe_side *side);

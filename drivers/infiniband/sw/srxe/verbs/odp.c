@@ -183,16 +183,17 @@ static void serve_request(struct work_struct *work)
 	/* Only the first page is surely needed. The side asks again for any other. */
 	if (request->waiter)
 		srxe_side_fault_done(request->waiter,
-				     err && err != -EAGAIN && (reached & PAGE_MASK) == needed);
+				     err && err != -EAGAIN && err != -EINTR && (reached & PAGE_MASK) == needed);
 	put_odp(odp);
 	kfree(request);
 }
 
-/* The caller knows that the region is still registered. */
+/* With the region's key read-held and BH off. */
 static bool queue_request(struct srxe_mr *mr, u64 address, u64 length, unsigned int gup_flags,
 			  struct srxe_side *waiter)
 {
 	struct page_request *request = kmalloc(sizeof(*request), GFP_ATOMIC | __GFP_NOWARN);
+	struct srxe_run *run = this_cpu_ptr(&srxe_runs);
 
 	if (!request)
 		return false;
@@ -202,7 +203,10 @@ static bool queue_request(struct srxe_mr *mr, u64 address, u64 length, unsigned 
 	};
 	refcount_inc(&mr->odp->users);
 	INIT_WORK(&request->work, serve_request);
-	queue_work(srxe_slow_workqueue, &request->work);
+	if (waiter && READ_ONCE(run->caller_mm) == mr->odp->notifier.mm && !run->errand)
+		run->errand = &request->work;
+	else
+		queue_work(srxe_slow_workqueue, &request->work);
 	return true;
 }
 

@@ -108,7 +108,7 @@ static void publish(struct srxe_queue *queue, u32 producer)
 static int ring_doorbell(struct srxe_qp *qp)
 {
 	if (qp->tp.req.queue.ring)
-		srxe_side_kick(&qp->sides[SRXE_SEND_SIDE]);
+		srxe_side_ring(&qp->sides[SRXE_SEND_SIDE]);
 	if (READ_ONCE(qp->tp.state) == SRXE_STATE_ERR)
 		srxe_side_kick(&qp->sides[SRXE_RECV_SIDE]);
 	return 0;
