@@ -2,6 +2,7 @@
 """What the tests of storage stacks and other applications share."""
 
 import json
+import signal
 import time
 from dataclasses import dataclass
 
@@ -105,16 +106,15 @@ class Fio:
     """
 
     AREA = 2 * MIB
-    STOP = "/tmp/fio.stop"
     REPORT = "/tmp/fio.json"
 
     def __init__(self, node, jobs):
         self.node = node
         self.job_count = len(jobs)
         sections = " ".join(f"--name=job{index} {job}" for index, job in enumerate(jobs))
-        node.run(f"rm -f {self.STOP} {self.REPORT}")
+        node.run(f"rm -f {self.REPORT}")
         self.process = node.start(f"""
-            exec fio --output-format=json --output={self.REPORT} --trigger-file={self.STOP} \
+            exec fio --output-format=json --output={self.REPORT} \
                 --thread --ioengine=libaio --direct=1 --rw=randwrite --size={self.AREA} \
                 --loops=1000000 --verify=crc32c --verify_backlog=16 --verify_fatal=1 \
                 --verify_state_save=0 {sections}
@@ -132,9 +132,11 @@ class Fio:
 
     def stop(self):
         """Returns the report of each job."""
-        self.node.run(f"touch {self.STOP}")
-        self.messages = self.process.wait(timeout=PATIENCE, check=False).stderr
+        self.process.kill(signal.SIGINT)
+        result = self.process.wait(timeout=PATIENCE, check=False)
+        self.messages = result.stderr
         report = self.node.run(f"cat {self.REPORT}").stdout
+        assert "{" in report, f"fio left no report: {result}"
         # Messages on failed I/O come before the report.
         jobs = json.loads(report[report.index("{") :])["jobs"]
         assert len(jobs) == self.job_count
