@@ -140,13 +140,7 @@ bool srxe_env_complete(struct srxe_transport *tp, enum srxe_side_id id, u32 srqn
 
 void srxe_env_event(struct srxe_transport *tp, enum srxe_event event)
 {
-	struct srxe_events *events = &srxe_qp_of(tp)->events;
-
-	/* The handler of a process's QP only queues the event, so it can run anywhere. */
-	if (tp->params.privileged)
-		srxe_events_raise(events, (enum ib_event_type)event);
-	else
-		events->deliver(events, (enum ib_event_type)event);
+	srxe_events_raise(&srxe_qp_of(tp)->events, (enum ib_event_type)event);
 }
 
 void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id id, enum srxe_cause cause)

@@ -228,7 +228,7 @@ static int srxe_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	tasklet_setup(&cq->notifier, run_handler);
 	hrtimer_setup(&cq->moderation_timer, end_moderation, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_SOFT);
-	srxe_events_init(&cq->events, deliver_event);
+	srxe_events_init(&cq->events, cq->buffer->mappable, deliver_event);
 	return 0;
 }
 

@@ -15,15 +15,20 @@ static void deliver_pending(struct work_struct *work)
 		events->deliver(events, type);
 }
 
-void srxe_events_init(struct srxe_events *events,
+void srxe_events_init(struct srxe_events *events, bool for_process,
 		      void (*deliver)(struct srxe_events *events, enum ib_event_type type))
 {
 	INIT_WORK(&events->work, deliver_pending);
+	events->for_process = for_process;
 	events->deliver = deliver;
 }
 
 void srxe_events_raise(struct srxe_events *events, enum ib_event_type type)
 {
+	if (events->for_process) {
+		events->deliver(events, type);
+		return;
+	}
 	set_bit(type, &events->pending);
 	queue_work(srxe_workqueue, &events->work);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Asynchronous events. A client's handler must never run inside a verb, so a worker calls it. */
+/*
+ * Asynchronous events. A kernel client's handler must never run inside a verb, so a worker calls
+ * it. A process's only queues the event, and is called at once, which keeps its events in order.
+ */
 #ifndef SRXE_VERBS_EVENTS_H
 #define SRXE_VERBS_EVENTS_H
 
@@ -8,10 +11,11 @@
 struct srxe_events {
 	struct work_struct work;
 	unsigned long pending;
+	bool for_process;
 	void (*deliver)(struct srxe_events *events, enum ib_event_type type);
 };
 
-void srxe_events_init(struct srxe_events *events,
+void srxe_events_init(struct srxe_events *events, bool for_process,
 		      void (*deliver)(struct srxe_events *events, enum ib_event_type type));
 void srxe_events_raise(struct srxe_events *events, enum ib_event_type type);
 

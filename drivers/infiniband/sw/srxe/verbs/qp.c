@@ -234,7 +234,7 @@ static struct srxe_qp *allocate_qp(struct ib_qp *ibqp, const struct ib_qp_init_a
 		spin_lock_init(&qp->posters[id].lock);
 	}
 	mutex_init(&qp->modify_lock);
-	srxe_events_init(&qp->events, deliver_event);
+	srxe_events_init(&qp->events, !qp->tp.params.privileged, deliver_event);
 	refcount_set(&qp->references, 1);
 	return qp;
 }

@@ -65,7 +65,7 @@ static int srxe_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	spin_lock_init(&srq->lock);
 	spin_lock_init(&srq->poster.lock);
 	mutex_init(&srq->resize_lock);
-	srxe_events_init(&srq->events, deliver_event);
+	srxe_events_init(&srq->events, udata, deliver_event);
 	if (udata)
 		err = exchange_with_provider(srq, udata);
 	if (!err && xrc)
