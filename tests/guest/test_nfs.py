@@ -165,9 +165,20 @@ def run_nfs_load(client, server, seconds, outage_seconds):
         check_known_bytes_arrive(client, f"{MOUNT}/known", server, f"{EXPORT}/known", 4 * MIB)
 
 
-@pytest.mark.parametrize("drivers", [BOTH_OWN, RXE_CLIENT])
-def test_nfs(pair, driver, drivers):
+def run_short_load(pair, driver, drivers):
     run_nfs_load(*link_nodes(pair, drivers, driver), seconds=16, outage_seconds=2)
+
+
+@pytest.mark.parametrize("drivers", [BOTH_OWN])
+def test_nfs(pair, driver, drivers):
+    run_short_load(pair, driver, drivers)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("drivers", [RXE_CLIENT, RXE_SERVER])
+def test_nfs_with_rxe(pair, driver, drivers):
+    """A guest that runs rxe can freeze under this load, also with rxe at both ends."""
+    run_short_load(pair, driver, drivers)
 
 
 @pytest.mark.soak

@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from . import build, image
-from .errors import LabError
+from .errors import GuestDied, LabError
 from .guest import Guest
+from .host import progress
 from .qemu import Machine
 
 
@@ -48,6 +49,16 @@ class Cluster:
         )
 
     def __enter__(self) -> Cluster:
+        share = self.share
+        try:
+            return self._boot()
+        except GuestDied as error:
+            # An emulated second processor now and then never gets its first timer interrupt.
+            progress(f"booting again, because {str(error).splitlines()[0]}")
+            self.share, self.guests = share, []
+            return self._boot()
+
+    def _boot(self) -> Cluster:
         with contextlib.ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="srxe-")))
             machine = self._prepare(folder)

@@ -14,7 +14,7 @@ from .host import tail
 from .job import Job, Result
 from .qemu import Machine
 
-BOOT_SECONDS = 300
+BOOT_SECONDS = 120
 ANSWER_SECONDS = 60
 KERNEL_TROUBLE = re.compile(
     r"^(-+\[ cut here|WARNING:|BUG[: ]|kernel BUG|Oops|UBSAN:|Call Trace:|watchdog: BUG"
