@@ -15,7 +15,8 @@ from lab.host import REPO
 
 def start_make(*arguments, **environment):
     """As a user would, without the variables of the make that may be running the tests."""
-    inherited = {"MAKEFLAGS", "GUESTS", "CPUS", "KERNEL", "ICOUNT", "TIMEOUT", "PACKAGES"}
+    inherited = {"MAKEFLAGS", "MFLAGS", "MAKELEVEL"}
+    inherited |= {"GUESTS", "CPUS", "KERNEL", "ICOUNT", "TIMEOUT", "PACKAGES"}
     environment = {k: v for k, v in os.environ.items() if k not in inherited} | environment
     return subprocess.Popen(
         ["make", *arguments], cwd=REPO, env=environment, text=True, start_new_session=True,
