@@ -18,8 +18,10 @@ def start_make(*arguments, **environment):
     inherited = {"MAKEFLAGS", "MFLAGS", "MAKELEVEL"}
     inherited |= {"GUESTS", "CPUS", "KERNEL", "ICOUNT", "TIMEOUT", "PACKAGES"}
     environment = {k: v for k, v in os.environ.items() if k not in inherited} | environment
+    # A shell starts a background job with Ctrl-C ignored, and its children inherit that.
+    command = ["env", "--default-signal=INT", "make", *arguments]
     return subprocess.Popen(
-        ["make", *arguments], cwd=REPO, env=environment, text=True, start_new_session=True,
+        command, cwd=REPO, env=environment, text=True, start_new_session=True,
         stdout=subprocess.PIPE, stderr=subprocess.PIPE,
     )
 
