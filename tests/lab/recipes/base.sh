@@ -8,7 +8,8 @@
 
 packages=(
 	qemu-system-x86 busybox-static cpio xz-utils ca-certificates
-	gcc libc6-dev make cmake pkgconf dpkg-dev libnl-3-dev libnl-route-3-dev
+	gcc libc6-dev make cmake pkgconf dpkg-dev
+	libnl-3-dev libnl-genl-3-dev libnl-route-3-dev libjson-c-dev
 	python3 kmod procps iproute2 iputils-ping ethtool nftables netbase
 	rdma-core ibverbs-utils ibverbs-providers rdmacm-utils perftest
 	libibverbs-dev librdmacm-dev
