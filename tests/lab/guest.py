@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """One running virtual machine."""
 
+import contextlib
 import re
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from .qemu import Machine
 
 BOOT_SECONDS = 120
 ANSWER_SECONDS = 60
+PANIC_SECONDS = 15
 KERNEL_TROUBLE = re.compile(
     r"^(-+\[ cut here|WARNING:|BUG[: ]|kernel BUG|Oops|UBSAN:|Call Trace:|watchdog: BUG"
     r"|INFO: task .* blocked|rcu: INFO:|unregister_netdevice: waiting|ref_tracker:)",
@@ -35,13 +37,16 @@ class Guest:
             stdout=subprocess.DEVNULL, check=True,
         )
         ours, theirs = socket.socketpair()
+        self._monitor, monitor = socket.socketpair()
         wire_fd = wire.fileno() if wire else None
         command = machine.command(node, self._scratch, theirs.fileno(), wire_fd)
-        with theirs, self._console.open("wb") as console:
+        command += ["-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor"]
+        with theirs, monitor, self._console.open("wb") as console:
             self._qemu = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *command],
                 stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in (theirs, wire) if end], start_new_session=True,
+                pass_fds=[end.fileno() for end in (theirs, monitor, wire) if end],
+                start_new_session=True,
             )
         self.channel = Channel(ours)
 
@@ -102,8 +107,13 @@ class Guest:
     def stop(self) -> None:
         self._qemu.kill()
         self._qemu.wait()
+        self._monitor.close()
 
     def _died(self, how: str) -> GuestDied:
+        # A kernel that spins with interrupts off is silent, until an NMI makes it say where.
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            self._monitor.sendall(b"nmi\n")
+            self._qemu.wait(PANIC_SECONDS)
         self.stop()
         console = tail(self._console.read_text(errors="replace"), 80)
         return GuestDied(f"node {self.node} {how}. Its console ends:\n{console}")
