@@ -1,0 +1,44 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# sanitizer.sh BASE SERIES SUITE: the source of SERIES in SUITE, built with sanitizer.config.
+# The tree stays in /usr/src/linux. The disk holds only the modules.
+
+# shellcheck source=tests/lab/recipes/common.sh
+. "$(dirname "$0")/common.sh"
+
+series=$2
+suite=$3
+wanted=$(dirname "$0")/sanitizer.config
+tree=/usr/src/linux
+
+clone_root "$1"
+sed "s/ trixie / $suite /" root/etc/apt/sources.list >"root/etc/apt/sources.list.d/$suite.list"
+apt_in_root update
+apt_in_root install bc bison flex libelf-dev
+apt_in_root clean
+in_root env -C /tmp apt-get -q download "linux-source-$series"
+mkdir root$tree
+dpkg-deb --fsys-tarfile root/tmp/*.deb | tar -xO "./usr/src/linux-source-$series.tar.xz" |
+	tar -xJ -C root$tree --strip-components=1
+rm root/tmp/*.deb
+
+cp "$wanted" root$tree/wanted.config
+in_root make -C $tree KCONFIG_ALLCONFIG=wanted.config allnoconfig
+if grep ^CONFIG "$wanted" | grep -vxFf root$tree/.config; then
+	echo "Linux $series did not take these settings" >&2
+	exit 1
+fi
+
+# objtool reads /proc/self. This one shows our own processes and nothing of the host.
+mount -t proc -o subset=pid proc root/proc
+in_root nice make -j"$(nproc)" -C $tree bzImage modules
+in_root make -C $tree modules_install
+umount root/proc
+cp root$tree/include/config/kernel.release release
+cp root$tree/arch/x86/boot/bzImage vmlinuz
+
+mkdir -p changes/usr/lib/modules
+cp -al "root/usr/lib/modules/$(<release)" changes/usr/lib/modules/
+make_disk changes
+rm -r changes
