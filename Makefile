@@ -22,18 +22,21 @@ PREFIX ?= /usr/local
 MODULE_BUILD = $(BUILD)/module-$(KVER)
 MODULE_FILE = /lib/modules/$(KVER)/updates/srxe.ko
 PROVIDER_MAKE = $(MAKE) -C userspace-provider O='$(abspath $(BUILD))/provider'
+TOOLS_MAKE = $(MAKE) -C tools O='$(abspath $(BUILD))/tools'
 MAKEFLAGS += --no-print-directory
 
 # Recipes read these from the environment, so that no character in them is special.
 as_text = $(eval override export $(1) := $$(value $(1)))
 $(foreach name,SCRIPT GUESTS CPUS KERNEL ICOUNT TIMEOUT PACKAGES,$(call as_text,$(name)))
-export DESTDIR
+export DESTDIR PREFIX
+# For a make that runs in another folder.
+WHOLE_DESTDIR = DESTDIR="$(if $(DESTDIR),$$(realpath -m -- "$$DESTDIR"))"
 
-.PHONY: all check-build-folder module provider install install-module install-provider
+.PHONY: all check-build-folder module provider tools install install-module install-provider
 .PHONY: install-tools clean
 .PHONY: host-packages test-packages demo run lint test soak bench
 
-all: module provider
+all: module provider tools
 
 check-build-folder:
 	$(if $(word 2,$(abspath $(BUILD))),$(error Kbuild and rdma-core cannot build under a path \
@@ -51,6 +54,9 @@ module: check-build-folder
 provider: check-build-folder
 	@+$(PROVIDER_MAKE) $(if $(RDMA_CORE),RDMA_CORE="$$(realpath -m -- "$$RDMA_CORE")")
 
+tools: check-build-folder
+	@+$(TOOLS_MAKE)
+
 install: install-module install-provider install-tools
 
 install-module: module
@@ -58,11 +64,10 @@ install-module: module
 	$(if $(DESTDIR),,depmod '$(KVER)')
 
 install-provider: provider
-	@+$(PROVIDER_MAKE) install-built DESTDIR="$(if $(DESTDIR),$$(realpath -m -- "$$DESTDIR"))"
+	@+$(PROVIDER_MAKE) install-built $(WHOLE_DESTDIR)
 
-install-tools:
-	install -D -t "$$DESTDIR"'$(PREFIX)/bin' tools/srxe-interop
-	install -D -m 644 -t "$$DESTDIR"'$(PREFIX)/share/man/man1' tools/srxe-interop.1
+install-tools: tools
+	@+$(TOOLS_MAKE) install $(WHOLE_DESTDIR)
 
 clean:
 	rm -rf '$(BUILD)'
@@ -89,6 +94,7 @@ test: lint
 
 soak: test-packages
 	@tests/pytest -m soak $(ARGS)
+	@tests/pytest --kernel sanitizer --cpus 2 -m 'soak or not soak' tests/guest $(ARGS)
 
 bench: test-packages
 	@PYTHONPATH=tests /usr/bin/python3 -m bench $(ARGS)

@@ -5,13 +5,20 @@ import contextlib
 
 import pytest
 
-from lab import Cluster, LabError, image
+from lab import Cluster, LabError, image, kernels
 
 
 def pytest_addoption(parser):
     parser.addoption("--driver", default="srxe", choices=["srxe", "rxe", "siw"])
-    parser.addoption("--kernel", default=image.DEFAULT_KERNEL, choices=image.KERNEL_SUITES)
+    parser.addoption("--kernel", default=image.DEFAULT_KERNEL, help="as KERNEL= of `make run`")
     parser.addoption("--cpus", default=1, type=int, help="processors of each shared guest")
+
+
+def pytest_configure(config):
+    try:
+        config.option.kernel = kernels.checked(config.option.kernel)
+    except LabError as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 @pytest.fixture(scope="session")

@@ -100,6 +100,11 @@ def compile_provider() -> str:
         )
 
 
+def compile_tools() -> str:
+    with locked(REPO / OUTPUT / "lock"):
+        return build.make(image.base(), "tools", f"BUILD={OUTPUT}", "CFLAGS=-O2 -Werror")
+
+
 def mypy() -> str:
     typed = [path for path in named("*.py") if not path.is_relative_to("tests")]
     return tool(image.linters(), "mypy", f"--cache-dir={OUTPUT}/mypy", "tests/lab", *typed)
@@ -114,6 +119,7 @@ CHECKS = {
     **{f"linux-{series}": partial(compile_module, series) for series in image.KERNEL_SUITES},
     "sparse": partial(compile_module, SPARSE_KERNEL, "C=2"),
     "provider": compile_provider,
+    "tools": compile_tools,
 }
 
 

@@ -52,7 +52,8 @@ def test_install_fetches_rdma_core_and_honours_kdir_and_destdir(scratch):
     module = f"lib/modules/{kernel.release}/updates/srxe.ko"
     library = f"usr/lib/x86_64-linux-gnu/libibverbs/{PROVIDER}"
     configuration = "etc/libibverbs.d/srxe.driver"
-    tools = {"usr/local/bin/srxe-interop", "usr/local/share/man/man1/srxe-interop.1"}
+    tools = {"usr/local/bin/srxe", "usr/local/bin/srxe-interop"}
+    tools |= {f"usr/local/share/man/man1/{page.name}" for page in REPO.glob("tools/*.1")}
     assert files(REPO / target) == {module, library, configuration, *tools}
     assert (REPO / target / configuration).read_text() == "driver srxe\n"
     assert shell(kernel, f"modinfo -F vermagic '{target}/{module}'").split()[0] == kernel.release

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from lab import build, image
+from lab import build, kernels
 from lab.host import REPO, locked
 from verbs.network import on_eth0, set_shortcut
 
@@ -18,12 +18,11 @@ MR_PAGE_SIZES = [512, 4 << 10, 64 << 10, 2 << 20]
 @pytest.fixture(scope="module")
 def module_path(request):
     """Builds in a copy, since kernels before 6.13 write their output beside the source."""
-    kernel = image.kernel(request.config.option.kernel)
+    kernel = kernels.get(request.config.option.kernel)
     folder = build.BUILD / f"kclient-{kernel.release}"
     with locked(build.LOCK):
         shutil.copytree(SOURCE, REPO / folder, dirs_exist_ok=True)
-        headers = f"/usr/lib/modules/{kernel.release}/build"
-        build.make(kernel, "-C", headers, f"M=/srxe/{folder}", "W=1", "KCFLAGS=-Werror", "modules")
+        build.other_module(kernel, folder, "KCFLAGS=-Werror")
     return f"/srxe/{folder}/kclient.ko"
 
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import build, image
+from . import build, image, kernels
 from .cluster import Cluster
 from .errors import LabError
 from .host import REPO, locked, progress
@@ -63,11 +63,12 @@ def setup(_: argparse.Namespace) -> None:
 
 
 def build_only(options: argparse.Namespace) -> None:
+    chosen = [kernels.get(name) for name in options.kernel or []]
     with locked(build.LOCK):
-        for series in options.kernel or []:
-            print(build.module(image.kernel(series)), end="")
+        for kernel in chosen:
+            print(build.module(kernel), end="")
         if options.provider:
-            print(build.provider(), end="")
+            print(build.user_space(), end="")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -82,10 +83,8 @@ def parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser("build", help="only compile, and print the warnings")
     command.set_defaults(action=build_only)
-    command.add_argument(
-        "--kernel", nargs="+", choices=image.KERNEL_SUITES, help="the module, with W=1"
-    )
-    command.add_argument("--provider", action="store_true")
+    command.add_argument("--kernel", nargs="+", help="the module, with W=1, for each KERNEL=")
+    command.add_argument("--provider", action="store_true", help="and the tools")
 
     commands.add_parser("demo", help="what `make demo` runs").set_defaults(action=demo)
     commands.add_parser("setup", help="fill the cache").set_defaults(action=setup)

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from . import image
 from .errors import LabError
-from .host import REPO, locked, progress
+from .host import BUILD, REPO, locked, progress
+from .host import BUILD_LOCK as LOCK
 
-# Relative to the checkout, so the same inside a layer and outside.
-BUILD = Path("build/lab")
-LOCK = REPO / BUILD / "lock"
 RDMA_CORE = "/usr/src/rdma-core"
 
 
@@ -32,7 +30,10 @@ def make(layer: image.Layer, *arguments: str) -> str:
 
 def kernel_variables(kernel: image.Layer) -> list[str]:
     # Without a vmlinux there can be no BTF, and some kernels say so for every module.
-    return [f"KVER={kernel.release}", "W=1", "CONFIG_DEBUG_INFO_BTF_MODULES="]
+    return [
+        f"KVER={kernel.release}", f"KDIR={kernel.headers}", *kernel.toolchain, "W=1",
+        "CONFIG_DEBUG_INFO_BTF_MODULES=",
+    ]
 
 
 def module(kernel: image.Layer) -> str:
@@ -44,12 +45,20 @@ def module(kernel: image.Layer) -> str:
     )
 
 
-def provider() -> str:
-    """Build and stage the provider. Returns the compiler's warnings."""
+def other_module(kernel: image.Layer, folder: Path, *variables: str) -> str:
+    """Build the Kbuild folder at this path within the checkout."""
+    return make(
+        kernel, "-C", str(kernel.headers), f"M={kernel.checkout / folder}",
+        *kernel_variables(kernel), *variables, "modules",
+    )
+
+
+def user_space() -> str:
+    """Build and stage the provider and the tools. Returns the compiler's warnings."""
     base = image.base()
     folder = _folder(base)
     return make(
-        base, "install-provider", f"RDMA_CORE={RDMA_CORE}", f"BUILD={folder}",
+        base, "install-provider", "install-tools", f"RDMA_CORE={RDMA_CORE}", f"BUILD={folder}",
         f"DESTDIR={folder}/stage",
     )
 
@@ -81,13 +90,13 @@ def initrd(path: Path, kernel: image.Layer, programs_layer: image.Layer | None) 
     """Bring everything up to date and write an initramfs that installs it in a guest."""
     stages = [_folder(kernel) / "stage", _folder(image.base()) / "stage"]
     with locked(LOCK):
-        if warnings := module(kernel) + provider():
+        if warnings := module(kernel) + user_space():
             progress(warnings)
         if programs_layer:
             stages.append(BUILD / "programs/stage")
             for failure in programs(programs_layer):
                 progress(str(failure))
-        command = kernel.command(
+        command = kernel.module_tools(
             "bash", "tests/lab/boot/make-initrd.sh", kernel.release, BUILD / "initrd", *stages
         )
         with path.open("wb") as output:

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import build, image
+from . import build, image, kernels
 from .errors import GuestDied, LabError
 from .guest import Guest
 from .host import progress
@@ -20,6 +20,7 @@ from .qemu import Machine
 class Cluster:
     """Entering it builds the checkout and boots the guests. Leaving it stops them.
 
+    `kernel` is one of kernels.NAMES, or the path of a built tree.
     `share` is the host folder that guests see as /share, by default a temporary one.
     A `minimal` cluster has neither packages.txt nor the test programs.
     """
@@ -27,7 +28,7 @@ class Cluster:
     def __init__(
         self,
         guests: int = 2,
-        kernel: str = image.DEFAULT_KERNEL,
+        kernel: str | Path = image.DEFAULT_KERNEL,
         cpus: int = 1,
         memory_mib: int = 1024,
         icount: bool = False,
@@ -38,7 +39,7 @@ class Cluster:
     ):
         if guests not in (1, 2):
             raise LabError(f"a cluster has 1 or 2 guests, not {guests}")
-        self.kernel = image.checked_series(kernel)
+        self.kernel = kernels.checked(str(kernel))
         self.share = share
         self.guests: list[Guest] = []
         self._packages = image.checked_packages(packages)
@@ -86,7 +87,7 @@ class Cluster:
             guest.check_kernel_log()
 
     def _prepare(self, folder: Path) -> Machine:
-        kernel = image.kernel(self.kernel)
+        kernel = kernels.get(self.kernel)
         standard = [] if self._minimal else image.standard_packages()
         programs_layer = None if self._minimal else image.with_packages(standard)
         system = image.with_packages(standard + self._packages)

@@ -12,6 +12,9 @@ from typing import IO
 LAB = Path(__file__).resolve().parent
 REPO = LAB.parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "srxe"
+# Relative to the checkout, so the same inside a layer and outside.
+BUILD = Path("build/lab")
+BUILD_LOCK = REPO / BUILD / "lock"
 
 
 def progress(message: str) -> None:

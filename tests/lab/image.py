@@ -21,6 +21,7 @@ from .host import CACHE, LAB, REPO, locked, progress, tail
 
 KERNEL_SUITES = {"6.1": "bookworm", "6.12": "trixie", "7.3": "trixie-backports"}
 DEFAULT_KERNEL = "7.3"
+SANITIZER = "sanitizer"
 RECIPES = LAB / "recipes"
 PROGRESS_SECONDS = 10
 
@@ -53,6 +54,25 @@ class Layer:
         """`uname -r` of a kernel layer."""
         return (self.path / "release").read_text().strip()
 
+    @property
+    def headers(self) -> Path:
+        """KDIR of a kernel layer, as command() sees it."""
+        return Path("/usr/lib/modules", self.release, "build")
+
+    @property
+    def toolchain(self) -> list[str]:
+        """The variables that Kbuild needs for a kernel layer's compiler."""
+        return []
+
+    @property
+    def checkout(self) -> Path:
+        """The checkout, as command() sees it."""
+        return Path("/srxe")
+
+    def module_tools(self, *argv: str | Path) -> list[str | Path]:
+        """Like command(), where kmod is installed and a kernel's modules are in $MODULE_ROOT."""
+        return self.command("env", "MODULE_ROOT=/", *argv)
+
     def command(self, *argv: str | Path) -> list[str | Path]:
         """A command line that runs argv in this root, in the checkout at /srxe."""
         # objtool needs a /proc. This one shows the command's processes and nothing of the host.
@@ -68,14 +88,8 @@ class Layer:
 
 
 def base() -> Layer:
-    layer = Layer(CACHE / f"base-{_digest(_recipe_text('common'), _recipe_text('base'))}")
+    layer = Layer(CACHE / f"base-{digest(_recipe_text('common'), _recipe_text('base'))}")
     return _ensure(layer, "the Debian root", "base", lambda: [_mirror(), _apt_options()], {})
-
-
-def checked_series(series: str) -> str:
-    if series not in KERNEL_SUITES:
-        raise LabError(f"KERNEL must be one of {', '.join(KERNEL_SUITES)}, not {series!r}")
-    return series
 
 
 def checked_packages(names: Iterable[str]) -> list[str]:
@@ -87,15 +101,26 @@ def checked_packages(names: Iterable[str]) -> list[str]:
 
 
 def kernel(series: str) -> Layer:
+    if series == SANITIZER:
+        return sanitizer_kernel()
     below = base()
-    layer = Layer(CACHE / f"linux-{series}-{_digest(below.path.name, _recipe_text('kernel'))}")
+    layer = Layer(CACHE / f"linux-{series}-{digest(below.path.name, _recipe_text('kernel'))}")
     arguments = [str(below.path), series, KERNEL_SUITES[series]]
     return _ensure(layer, f"Linux {series}", "kernel", lambda: arguments, {})
 
 
+def sanitizer_kernel() -> Layer:
+    below = base()
+    config = re.findall(r"(?m)^CONFIG.*", (RECIPES / "sanitizer.config").read_text())
+    inputs = digest(below.path.name, _recipe_text("sanitizer"), *config)
+    layer = Layer(CACHE / f"sanitizer-{inputs}")
+    arguments = [str(below.path), DEFAULT_KERNEL, KERNEL_SUITES[DEFAULT_KERNEL]]
+    return _ensure(layer, "the sanitizer kernel", "sanitizer", lambda: arguments, {})
+
+
 def linters() -> Layer:
     below = base()
-    layer = Layer(CACHE / f"linters-{_digest(below.path.name, _recipe_text('linters'))}")
+    layer = Layer(CACHE / f"linters-{digest(below.path.name, _recipe_text('linters'))}")
     return _ensure(layer, "the linters", "linters", lambda: [str(below.path)], {})
 
 
@@ -105,13 +130,13 @@ def with_packages(names: Iterable[str]) -> Layer:
     bottom = base()
     if not wanted:
         return bottom
-    family = f"packages-{_digest(bottom.path.name, _recipe_text('packages'))}"
+    family = f"packages-{digest(bottom.path.name, _recipe_text('packages'))}"
     cached = [Layer(path.parent) for path in CACHE.glob(f"{family}-*/layer.json")]
     subsets = [layer for layer in [bottom, *cached] if layer.packages <= wanted]
     below = max(subsets, key=lambda layer: len(layer.packages))
     missing = sorted(wanted - below.packages)
     return _ensure(
-        Layer(CACHE / f"{family}-{_digest(*sorted(wanted))}"),
+        Layer(CACHE / f"{family}-{digest(*sorted(wanted))}"),
         f"packages ({' '.join(missing)})",
         "packages",
         lambda: [str(below.path), *missing],
@@ -123,7 +148,7 @@ def standard_packages() -> list[str]:
     return re.sub(r"#.*", "", (LAB / "packages.txt").read_text()).split()
 
 
-def _digest(*parts: str) -> str:
+def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:10]
 
 

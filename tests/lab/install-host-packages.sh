@@ -7,7 +7,7 @@
 set -euo pipefail
 packages=(debian-archive-keyring e2fsprogs make mmdebstrap mount python3 util-linux xz-utils)
 if [ "${1-}" = --tests ]; then
-	packages+=(clang gcc libc6-dev libclang-rt-dev llvm python3-pytest zlib1g-dev)
+	packages+=(clang gcc libc6-dev libclang-rt-dev libelf-dev llvm python3-pytest zlib1g-dev)
 fi
 
 if [ "$(dpkg --print-architecture)" != amd64 ]; then

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # make-initrd.sh RELEASE SCRATCH TREE...: print an initramfs for that kernel.
-# It lays the TREEs over the guest's root. Runs in the kernel's layer.
+# It lays the TREEs over the guest's root. The kernel's modules are under $MODULE_ROOT.
 
 set -euo pipefail
 release=$1
@@ -18,9 +18,9 @@ cp /usr/bin/busybox "$scratch/bin/"
 install "$here/init.sh" "$scratch/init"
 install -D -t "$stage/usr/lib/lab" "$here"/{agent.py,start.sh,reset.sh}
 
-modprobe -S "$release" --show-depends -a virtio_pci virtio_blk crc32c ext4 overlay |
+modprobe -d "$MODULE_ROOT" -S "$release" --show-depends -a virtio_pci virtio_blk ext4 overlay |
 	awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | tee "$scratch/modules/order" |
-	xargs cp -t "$scratch/modules"
+	xargs -r cp -t "$scratch/modules"
 
 ln -s usr/lib "$stage/lib"
 for tree; do
@@ -29,7 +29,7 @@ done
 find "$stage" -name '*.ko' -exec strip --strip-debug {} +
 
 # depmod is slow under emulation, so run it here, on the kernel's modules and ours.
-ln -s "$modules"/{kernel,modules.order,modules.builtin,modules.builtin.modinfo} "$stage$modules/"
+ln -s "$MODULE_ROOT$modules"/{kernel,modules.{order,builtin,builtin.modinfo}} "$stage$modules/"
 depmod -b "$stage" "$release"
 find "$stage/lib" "$stage$modules" -maxdepth 1 -type l -delete
 

@@ -16,18 +16,19 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 mount -t sysfs sysfs /sys
-modprobe -a virtio_console virtio_net 9pnet_virtio 9p configfs rdma_ucm ib_umad
+modprobe -a virtio_console virtio_net 9pnet_virtio 9p rdma_ucm
+# A developer's own kernel may lack these, or have IPv6 as a module.
+modprobe -qa configfs ib_umad ipv6 || true
 cat >/etc/fstab <<END
 devpts /dev/pts devpts gid=5,ptmxmode=666
 shm /dev/shm tmpfs
 run /run tmpfs mode=755
-cgroup /sys/fs/cgroup cgroup2
-configfs /sys/kernel/config configfs
-debugfs /sys/kernel/debug debugfs
-tracefs /sys/kernel/tracing tracefs
 srxe /srxe 9p trans=virtio,msize=512000,cache=loose,ro
 share /share 9p trans=virtio,msize=512000
 END
+for place in cgroup2:fs/cgroup configfs:kernel/config debugfs:kernel/debug tracefs:kernel/tracing; do
+	[ ! -d "/sys/${place#*:}" ] || echo "${place%:*} /sys/${place#*:} ${place%:*}"
+done >>/etc/fstab
 mount -a
 mkdir -m 1777 /run/lock
 
