@@ -22,6 +22,10 @@ class Device:
     @classmethod
     def add(cls, guest: Guest, driver: str, netdev: str, netns: str | None) -> Device:
         enter = f"ip netns exec {shlex.quote(netns)}" if netns else ""
+        if driver == "rxe":
+            # rxe frees a failed QP's packets under a lock that its receive path takes. Freeing
+            # one of virtio-net's runs pending softirqs, so receiving must not be among them.
+            guest.run("echo 1 >/sys/class/net/eth0/threaded")
         name = guest.run(f"""set -e
             [ -e /sys/module/{MODULES[driver]} ] || modprobe {MODULES[driver]}
             for ((n = 0; ; n++)); do [ -e /sys/class/infiniband/{driver}$n ] || break; done
