@@ -46,7 +46,8 @@
 	X(NEVER_HEARD,	"the peer never answered; check its QP, GID, MTU and UDP port 4791") \
 	X(PEER_SILENT,	"the peer stopped acknowledging") \
 	X(NO_ROUTE,	"there is no route to the peer, or the source address is gone") \
-	X(LINK_MTU,	"the path MTU is larger than the route's MTU")
+	X(LINK_MTU,	"the path MTU is larger than the route's MTU") \
+	X(FAULT,	"a fault that was set on purpose; see srxe fault list")
 
 #define SRXE_CAUSE_ENUM(name, text) SRXE_CAUSE_##name,
 enum srxe_cause { SRXE_CAUSES(SRXE_CAUSE_ENUM) SRXE_CAUSE_COUNT };
