@@ -9,8 +9,8 @@ srxe-y := $(addprefix $(srxe-dir)/, main.o \
 	$(addprefix engine/, dispatch.o env.o held.o local.o memory.o side.o) \
 	$(addprefix net/, buffer.o gid.o multicast.o netdev.o receive.o route.o socket.o \
 		transmit.o) \
-	$(addprefix verbs/, ah.o cq.o device.o events.o key.o mr.o mw.o odp.o post.o qp.o \
-		qp_attr.o ring.o srq.o))
+	$(addprefix verbs/, account.o ah.o cq.o device.o events.o key.o mr.o mw.o odp.o post.o \
+		qp.o qp_attr.o restrack.o ring.o srq.o))
 
 ccflags-y := -I$(src)/$(srxe-dir) -I$(src)/uapi
 

@@ -164,7 +164,8 @@ void srxe_env_event(struct srxe_transport *tp, enum srxe_event event)
 	observe_event(qp_of(tp), event);
 }
 
-void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_cause cause)
+void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_state from,
+		     enum srxe_cause cause)
 {
 	const char *text = srxe_cause_text(cause);
 

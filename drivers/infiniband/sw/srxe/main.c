@@ -5,6 +5,7 @@
  * The data path runs with BH off, inside an RCU read section, and takes no references: objects
  * are unpublished, then freed after a grace period. Locks nest in this order:
  *
+ *   dev->qps_lock	(a mutex; taken inside the RTNL)
  *   qp->modify_lock, cq->resize_lock, srq->resize_lock	(mutexes)
  *   ownership of a side (engine/side.c; never waited for with BH off)
  *   a window's key->lock, then a region's

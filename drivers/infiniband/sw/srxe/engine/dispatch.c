@@ -3,22 +3,23 @@
 #include <rdma/ib_mad.h>
 
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 #define PKEY_PARTITION 0x7fff
 
-/* Counts a packet that no QP takes against the device whose address it was sent to. */
-void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter)
+/* Packets that no QP takes count against the device that has their address, or their interface. */
+void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter, u32 count)
 {
-	const struct srxe_gid *gid = srxe_gid_find(origin->place, origin->flow->dst, NULL);
+	const struct srxe_gid *gid = srxe_gid_find(origin->place, origin->flow->dst, NULL) ?:
+				     srxe_gid_at(origin->place, NULL);
 
 	if (gid)
-		srxe_count(gid->dev, counter, 1);
+		srxe_account_stray(gid->dev, counter, count);
 }
 
 static bool drop(struct srxe_qp *qp, const struct srxe_packet *pkt, enum srxe_counter counter)
 {
-	srxe_count(qp->dev, counter, pkt->count);
+	srxe_account(qp, counter, pkt->count);
 	return false;
 }
 
@@ -67,12 +68,17 @@ struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_pack
 	if (qp ? qp->type == IB_QPT_UD : pkt->dest_qpn == SRXE_GSI_QPN)
 		qp = find_datagram_qp(origin, qp, pkt);
 	if (!qp) {
-		srxe_count_stray(origin, SRXE_COUNT_DROP_NO_QP);
+		srxe_count_stray(origin, SRXE_COUNT_DROP_NO_QP, pkt->count);
 		return NULL;
 	}
 	if (qp->tp.params.service != SRXE_UD && !is_from_peer(&qp->path, origin)) {
-		srxe_count_stray(origin, READ_ONCE(qp->tp.state) < SRXE_STATE_RTR ?
-				 SRXE_COUNT_DROP_QP_STATE : SRXE_COUNT_DROP_SOURCE);
+		enum srxe_counter reason = READ_ONCE(qp->tp.state) < SRXE_STATE_RTR ?
+					   SRXE_COUNT_DROP_QP_STATE : SRXE_COUNT_DROP_SOURCE;
+
+		if (srxe_gid_find(origin->place, origin->flow->dst, qp->dev))
+			srxe_account(qp, reason, pkt->count);
+		else
+			srxe_count_stray(origin, reason, pkt->count);
 		return NULL;
 	}
 	return srxe_qp_admits(qp, pkt) ? qp : NULL;

@@ -54,7 +54,7 @@ void srxe_side_retry_soon(struct srxe_side *side);
 /* dispatch.c */
 struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_packet *pkt);
 bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt);
-void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter);
+void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter, u32 count);
 
 /* held.c */
 struct srxe_held *srxe_held_create(const struct srxe_packet *pkt, bool brief);

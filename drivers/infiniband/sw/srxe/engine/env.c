@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The kernel's side of transport/env.h, apart from memory access. */
 #include "engine/engine.h"
+#include "verbs/account.h"
 #include "verbs/ah.h"
 #include "verbs/key.h"
-#include "verbs/qp.h"
 
 static_assert((int)SRXE_STATE_ERR == IB_QPS_ERR && (int)SRXE_WR_READ_INV == IB_WR_RDMA_READ_WITH_INV);
 static_assert((int)SRXE_WC_REM_INV_RD_REQ_ERR == IB_WC_REM_INV_RD_REQ_ERR);
@@ -20,7 +20,7 @@ u64 srxe_env_now(void)
 
 void srxe_env_count(struct srxe_transport *tp, enum srxe_counter counter, u32 amount)
 {
-	srxe_count(srxe_qp_of(tp)->dev, counter, amount);
+	srxe_account(srxe_qp_of(tp), counter, amount);
 }
 
 static bool has_budget(struct srxe_side *side)
@@ -51,6 +51,7 @@ int srxe_env_emit(struct srxe_transport *tp, enum srxe_side_id id, const struct 
 	struct srxe_side *side = &qp->sides[id];
 	const struct srxe_path *path = &qp->path;
 	bool local = tp->params.lossless;
+	int sent;
 
 	if (!has_budget(side))
 		return 0;
@@ -60,8 +61,11 @@ int srxe_env_emit(struct srxe_transport *tp, enum srxe_side_id id, const struct 
 			return -SRXE_CAUSE_BAD_ADDRESS;
 		local = qp->shortcut && srxe_path_is_local(path);
 	}
-	return local ? srxe_local_emit(side->run, side, path, burst) :
+	sent = local ? srxe_local_emit(side->run, side, path, burst) :
 		       srxe_transmit(&side->run->train, side, path, burst);
+	if (sent > 0)
+		srxe_account_sent(side, burst, sent);
+	return sent;
 }
 
 bool srxe_env_queued(struct srxe_transport *tp)
@@ -143,8 +147,8 @@ void srxe_env_event(struct srxe_transport *tp, enum srxe_event event)
 	srxe_events_raise(&srxe_qp_of(tp)->events, (enum ib_event_type)event);
 }
 
-void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id id, enum srxe_cause cause)
+void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id id, enum srxe_state from,
+		     enum srxe_cause cause)
 {
-	srxe_log(srxe_qp_of(tp)->dev, "QP %u failed as %s: %s (vendor_err %d)", tp->params.qpn,
-		 id == SRXE_SEND_SIDE ? "requester" : "responder", srxe_cause_text(cause), cause);
+	srxe_account_failure(srxe_qp_of(tp), id, from, cause);
 }

@@ -5,7 +5,7 @@
  * ICRC, but every check and ordering rule of the transport.
  */
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 #define BURST_BYTES	SZ_256K
 /* Copying this much costs about as much as one packet on the wire. */
@@ -32,7 +32,7 @@ static int leave_copy(struct srxe_run *run, struct srxe_side *side, struct srxe_
 		return 1;
 	/* One stuck receiver must not hold up a sender's datagrams to all others. */
 	if (pkt->service == SRXE_UD) {
-		srxe_count(srxe_side_qp(peer)->dev, SRXE_COUNT_DROP_BACKLOG, 1);
+		srxe_account(srxe_side_qp(peer), SRXE_COUNT_DROP_BACKLOG, 1);
 		return 1;
 	}
 	srxe_side_retry_soon(side);
@@ -54,8 +54,10 @@ static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_q
 	if (srxe_transport_should_run_first(&peer_qp->tp, pkt))
 		return 0;
 	run->source_cause = SRXE_CAUSE_NONE;
-	if (srxe_transport_receive(&peer_qp->tp, pkt))
+	if (srxe_transport_receive(&peer_qp->tp, pkt)) {
+		srxe_account_received(peer, pkt);
 		return pkt->count;
+	}
 	if (pkt->service == SRXE_UD && !run->source_cause) {
 		/* The peer asks for its page again when it finds the copy. */
 		return leave_copy(run, side, peer, pkt);

@@ -5,7 +5,7 @@
  * together with the ownership, so no input can hold a CPU.
  */
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 /* In packets on the wire. */
 #define STEP_BUDGET	128
@@ -94,10 +94,13 @@ static void drop_first(struct srxe_side *side)
 	srxe_env_release(held);
 }
 
-void srxe_side_drop_inbox(struct srxe_side *side)
+u32 srxe_side_drop_inbox(struct srxe_side *side)
 {
-	while (READ_ONCE(side->inbox))
+	u32 count;
+
+	for (count = 0; READ_ONCE(side->inbox); count++)
 		drop_first(side);
+	return count;
 }
 
 void srxe_side_retry_soon(struct srxe_side *side)
@@ -135,9 +138,6 @@ static void run_transport(struct srxe_run *run, struct srxe_side *side)
 
 	if (side->id == SRXE_SEND_SIDE && tp->req.queue.ring)
 		tend_lease(side, tp->req.queue.ring);
-	/* Only the send side of a datagram QP uses its MTU, which is the port's. */
-	if (side->id == SRXE_SEND_SIDE && tp->params.service == SRXE_UD)
-		tp->params.mtu_shift = srxe_active_mtu(srxe_qp_of(tp)->dev) + SRXE_MTU_SHIFT_BASE;
 	deadline = srxe_transport_run(tp, side->id);
 	srxe_train_send(&run->train);
 	deadline = min_not_zero(deadline, side->lease_until);
@@ -156,7 +156,10 @@ static bool receive(struct srxe_run *run, struct srxe_side *side, const struct s
 	run->waiter = side;
 	if (srxe_transport_should_run_first(tp, pkt))
 		run_transport(run, side);
-	return srxe_transport_receive(tp, pkt);
+	if (!srxe_transport_receive(tp, pkt))
+		return false;
+	srxe_account_received(side, pkt);
+	return true;
 }
 
 /* Hands over one packet from the network, whose bytes the caller keeps. */
@@ -167,7 +170,7 @@ void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srx
 	if (srxe_run_claim(run, side) && !READ_ONCE(side->inbox) && receive(run, side, pkt))
 		return;
 	if (!srxe_side_enqueue(run, side, srxe_held_copy(pkt, srxe_inbox_is_short(side))))
-		srxe_count(qp->dev, SRXE_COUNT_DROP_BACKLOG, 1);
+		srxe_account(qp, SRXE_COUNT_DROP_BACKLOG, 1);
 }
 
 static void step(struct srxe_run *run, struct srxe_side *side)

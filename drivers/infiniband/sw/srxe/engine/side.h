@@ -9,6 +9,11 @@
 
 struct srxe_run;
 
+struct srxe_traffic {
+	u64 packets;
+	u64 bytes;		/* of payload */
+};
+
 struct srxe_side {
 	atomic_t ownership;
 	u8 id;
@@ -23,6 +28,8 @@ struct srxe_side {
 	struct list_head ready;
 	u64 retry_at;
 	u64 lease_until;
+	struct srxe_traffic sent;
+	struct srxe_traffic received;
 
 	u64 timer_at;		/* 0 if the timer is not armed */
 
@@ -51,7 +58,8 @@ void srxe_side_park(struct srxe_side *side);
 void srxe_side_unpark(struct srxe_side *side);
 /* For a side that is parked for good. */
 void srxe_side_retire(struct srxe_side *side);
-void srxe_side_drop_inbox(struct srxe_side *side);
+/* Returns how many packets that were. */
+u32 srxe_side_drop_inbox(struct srxe_side *side);
 void srxe_side_fault_done(struct srxe_side *side, bool failed);
 
 #endif

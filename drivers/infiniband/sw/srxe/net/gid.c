@@ -30,19 +30,23 @@ struct srxe_gid *srxe_gid_find(struct srxe_place place, const u8 *addr,
 	return found;
 }
 
-bool srxe_device_serves(const struct srxe_device *dev, struct srxe_place place)
+/* Any GID on that interface. @dev may be NULL for any. */
+struct srxe_gid *srxe_gid_at(struct srxe_place place, const struct srxe_device *dev)
 {
-	const struct srxe_gid *gid;
+	struct srxe_gid *gid;
 	int bucket;
 
-	if (dev->netdev->ifindex == place.ifindex &&
-	    dev_net(dev->netdev)->net_cookie == place.net_cookie)
-		return true;
 	hash_for_each_rcu(gids, bucket, gid, node)
-		if (gid->dev == dev && gid->place.net_cookie == place.net_cookie &&
+		if ((!dev || gid->dev == dev) && gid->place.net_cookie == place.net_cookie &&
 		    gid->place.ifindex == place.ifindex)
-			return true;
-	return false;
+			return gid;
+	return NULL;
+}
+
+bool srxe_device_serves(const struct srxe_device *dev, struct srxe_place place)
+{
+	return (dev->netdev->ifindex == place.ifindex &&
+		dev_net(dev->netdev)->net_cookie == place.net_cookie) || srxe_gid_at(place, dev);
 }
 
 /* The core may remove a GID only after its namespace is gone, and a route must not last so long. */

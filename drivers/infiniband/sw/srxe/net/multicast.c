@@ -26,6 +26,7 @@ int srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origi
 			   struct srxe_packet *pkt)
 {
 	struct attachment *member;
+	bool wanted = false;
 	int copies = 0;
 
 	pkt->vlan = SRXE_NO_VLAN;
@@ -33,13 +34,18 @@ int srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origi
 		struct srxe_qp *qp = member->qp;
 
 		if (!srxe_same_address(member->group, origin->flow->dst) ||
-		    !srxe_device_serves(qp->dev, origin->place) || !srxe_qp_admits(qp, pkt))
+		    !srxe_device_serves(qp->dev, origin->place))
+			continue;
+		wanted = true;
+		if (!srxe_qp_admits(qp, pkt))
 			continue;
 		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
 		srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, srxe_wire_size(origin->flow, pkt));
 		srxe_run_deliver(run, qp, pkt);
 		copies++;
 	}
+	if (!wanted)
+		srxe_count_stray(origin, SRXE_COUNT_DROP_NO_QP, 1);
 	return copies;
 }
 

@@ -82,6 +82,7 @@ static inline bool srxe_place_reaches(struct srxe_place at, struct srxe_place ho
 /* gid.c. Look-ups are under RCU. */
 struct srxe_gid *srxe_gid_find(struct srxe_place place, const u8 *addr,
 			       const struct srxe_device *dev);
+struct srxe_gid *srxe_gid_at(struct srxe_place place, const struct srxe_device *dev);
 bool srxe_device_serves(const struct srxe_device *dev, struct srxe_place place);
 void srxe_gids_leave(struct net *net);
 

@@ -3,6 +3,7 @@
 #include <linux/rtnetlink.h>
 
 #include "engine/engine.h"
+#include "verbs/qp.h"
 
 /* A netdev that went while its device was registering sent its event before we could hear it. */
 bool srxe_netdev_is_in(struct net_device *netdev, const struct net *net)
@@ -49,6 +50,8 @@ static int on_netdev_event(struct notifier_block *notifier, unsigned long event,
 		ib_unregister_device_queued(ibdev);
 	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
 		report_port_state(to_srxe_device(ibdev));
+	if (event == NETDEV_CHANGEMTU)
+		srxe_qps_follow_mtu(to_srxe_device(ibdev));
 	/* The work takes over our reference. */
 	if (event != NETDEV_UP || !(netdev->flags & IFF_LOOPBACK) ||
 	    !queue_work(srxe_slow_workqueue, &to_srxe_device(ibdev)->rescan_work))

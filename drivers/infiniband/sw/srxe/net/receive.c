@@ -57,7 +57,7 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 	if (!run || result == SRXE_PARSE_BAD_ICRC || result == SRXE_PARSE_MALFORMED) {
 		srxe_count_stray(&origin, !run ? SRXE_COUNT_DROP_BACKLOG :
 				 result == SRXE_PARSE_BAD_ICRC ? SRXE_COUNT_DROP_ICRC :
-								 SRXE_COUNT_DROP_MALFORMED);
+								 SRXE_COUNT_DROP_MALFORMED, 1);
 		return 1;
 	}
 	if (pkt.dest_qpn == SRXE_MULTICAST_QPN)

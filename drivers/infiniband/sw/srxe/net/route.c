@@ -46,6 +46,9 @@ int srxe_path_init(struct srxe_device *dev, struct srxe_path *path,
 	if (!IS_ERR(netdev))
 		path->place = (struct srxe_place){ dev_net(netdev)->net_cookie, netdev->ifindex };
 	rcu_read_unlock();
+	if (IS_ERR(netdev))
+		srxe_log(dev, "GID index %u (%pI6c) has just lost its interface", grh->sgid_index,
+			 flow->src);
 	return PTR_ERR_OR_ZERO(netdev);
 }
 

@@ -9,7 +9,7 @@
 #include <net/udp.h>
 
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 #define TRAIN_PACKETS	64
 /* How much traffic that no window governs may wait in this host's queues. */
@@ -82,7 +82,7 @@ static void dispatch_train(struct srxe_train *train)
 	srxe_count(dev, SRXE_COUNT_TX_BYTES, train->bytes);
 	err = flow->ipv4 ? ip_local_out(train->net, NULL, skb) : ip6_local_out(train->net, NULL, skb);
 	if (net_xmit_eval(err))
-		srxe_count(dev, SRXE_COUNT_DROP_TX, train->count);
+		srxe_account(qp, SRXE_COUNT_DROP_TX, train->count);
 	train->head = NULL;
 }
 
@@ -177,7 +177,7 @@ static int drop_burst(struct srxe_train *train, const struct srxe_packet *burst)
 		return -cause;
 	train->side->path_fault = train->dst ? SRXE_CAUSE_LINK_MTU : SRXE_CAUSE_NO_ROUTE;
 	train->side->budget--;
-	srxe_count(qp->dev, train->dst ? SRXE_COUNT_DROP_MTU : SRXE_COUNT_DROP_NO_ROUTE, burst->count);
+	srxe_account(qp, train->dst ? SRXE_COUNT_DROP_MTU : SRXE_COUNT_DROP_NO_ROUTE, burst->count);
 	return burst->count;
 }
 

@@ -61,7 +61,7 @@ bool srxe_completer_flush(struct srxe_transport *tp)
 	struct srxe_requester *req = &tp->req;
 	bool done;
 
-	srxe_early_clear(&req->early);
+	srxe_early_clear(tp, &req->early);
 	do {
 		while (req->oldest != req->queue.index) {
 			srxe_request_fail(srxe_request_at(req, req->oldest), SRXE_WC_FLUSH_ERR,
@@ -201,8 +201,10 @@ bool srxe_completer_receive(struct srxe_transport *tp, const struct srxe_packet 
 	if (pkt->flags & SRXE_CONGESTED)
 		req->recovery.cnp = true;
 	note_executed(tp, psn);
-	if (!srxe_is_sending(tp))
+	if (!srxe_is_sending(tp)) {
+		srxe_env_count(tp, SRXE_COUNT_DROP_QP_STATE, pkt->count);
 		return true;
+	}
 	if (psn != req->unanswered) {
 		srxe_early_keep(tp, &req->early, pkt, psn, req->unanswered);
 		return true;

@@ -3,6 +3,9 @@
 #ifndef SRXE_TRANSPORT_COUNTERS_H
 #define SRXE_TRANSPORT_COUNTERS_H
 
+#include "compat.h"
+
+/* The drops come last. */
 #define SRXE_COUNTERS(X) \
 	X(TX_PACKETS,		"tx_packets") \
 	X(TX_BYTES,		"tx_bytes") \
@@ -24,6 +27,7 @@
 	X(CNP_HANDLED,		"rp_cnp_handled") \
 	X(PAGE_FAULTS,		"page_faults") \
 	X(QP_ERRORS,		"qp_errors") \
+	X(FAULT_HITS,		"fault_hits") \
 	X(DROP_ICRC,		"drop_icrc") \
 	X(DROP_MALFORMED,	"drop_malformed") \
 	X(DROP_NO_QP,		"drop_no_qp") \
@@ -38,9 +42,15 @@
 	X(DROP_BACKLOG,		"drop_backlog") \
 	X(DROP_NO_ROUTE,	"drop_no_route") \
 	X(DROP_MTU,		"drop_mtu") \
-	X(DROP_TX,		"drop_tx")
+	X(DROP_TX,		"drop_tx") \
+	X(DROP_FAULT,		"drop_fault")
 
 #define SRXE_COUNTER_ENUM(id, name) SRXE_COUNT_##id,
 enum srxe_counter { SRXE_COUNTERS(SRXE_COUNTER_ENUM) SRXE_COUNTER_COUNT };
+
+static inline bool srxe_counter_is_drop(enum srxe_counter counter)
+{
+	return counter >= SRXE_COUNT_DROP_ICRC || counter == SRXE_COUNT_OUT_OF_BUFFER;
+}
 
 #endif

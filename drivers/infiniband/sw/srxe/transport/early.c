@@ -8,14 +8,14 @@ void srxe_early_keep(struct srxe_transport *tp, struct srxe_early *early,
 		     const struct srxe_packet *pkt, u32 psn, u32 gap)
 {
 	struct srxe_held **link = &early->head, *held = NULL;
+	bool known;
 
 	if (early->head && srxe_before(early->tail->pkt.psn, psn))
 		link = &early->tail->next;
 	while (*link && srxe_before((*link)->pkt.psn, psn))
 		link = &(*link)->next;
-	if (*link && (*link)->pkt.psn == psn)
-		return;
-	if (psn - gap < SRXE_EARLY_SPAN && pkt->count == 1 && !pkt->payload.sge)
+	known = *link && (*link)->pkt.psn == psn;
+	if (!known && psn - gap < SRXE_EARLY_SPAN && pkt->count == 1 && !pkt->payload.sge)
 		held = srxe_env_hold(pkt);
 	if (!held) {
 		srxe_env_count(tp, SRXE_COUNT_DROP_EARLY, pkt->count);
@@ -44,10 +44,12 @@ const struct srxe_packet *srxe_early_first(struct srxe_early *early, u32 psn)
 	return early->head ? &early->head->pkt : NULL;
 }
 
-void srxe_early_clear(struct srxe_early *early)
+void srxe_early_clear(struct srxe_transport *tp, struct srxe_early *early)
 {
-	while (early->head)
+	while (early->head) {
+		srxe_env_count(tp, SRXE_COUNT_DROP_EARLY, 1);
 		drop_head(early);
+	}
 }
 
 /* Returns until when to wait for the packet @gap, or 0 if it is to be asked for now. */

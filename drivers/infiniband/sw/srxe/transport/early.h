@@ -38,7 +38,7 @@ static inline bool srxe_before(u32 a, u32 b)
 void srxe_early_keep(struct srxe_transport *tp, struct srxe_early *early,
 		     const struct srxe_packet *pkt, u32 psn, u32 gap);
 const struct srxe_packet *srxe_early_first(struct srxe_early *early, u32 psn);
-void srxe_early_clear(struct srxe_early *early);
+void srxe_early_clear(struct srxe_transport *tp, struct srxe_early *early);
 u64 srxe_early_patience(struct srxe_early *early, u32 gap, u64 now);
 void srxe_early_note_duplicate(struct srxe_early *early, u32 psn);
 

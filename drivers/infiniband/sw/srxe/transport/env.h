@@ -60,6 +60,7 @@ bool srxe_env_complete(struct srxe_transport *tp, enum srxe_side_id side, u32 sr
 		       struct srxe_cqe *cqe, bool solicited);
 void srxe_env_event(struct srxe_transport *tp, enum srxe_event event);
 /* Tells the user why the QP has left its working state. */
-void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_cause cause);
+void srxe_env_report(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_state from,
+		     enum srxe_cause cause);
 
 #endif

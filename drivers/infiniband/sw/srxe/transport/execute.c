@@ -2,7 +2,6 @@
 /* Checks one request that is in sequence, and applies it to memory and the receive queue. */
 #include "transport/internal.h"
 
-#define GSI_QPN			1
 #define FLUSH_WHOLE_REGION	1
 #define FLUSH_PLACEMENTS	3
 
@@ -319,7 +318,7 @@ enum srxe_outcome srxe_execute_datagram(struct srxe_transport *tp, const struct 
 	int cause;
 
 	/* Anyone may send to QP 1, so an oversized packet must not break it. */
-	if (tp->params.qpn == GSI_QPN && tp->resp.status == SRXE_WC_LOC_LEN_ERR)
+	if (tp->params.qpn == SRXE_GSI_QPN && tp->resp.status == SRXE_WC_LOC_LEN_ERR)
 		tp->resp.status = SRXE_WC_SUCCESS;
 	if (outcome != SRXE_EXECUTED)
 		return outcome;

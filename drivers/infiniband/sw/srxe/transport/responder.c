@@ -42,9 +42,10 @@ static bool take_expected(struct srxe_transport *tp, const struct srxe_packet *p
 	case SRXE_NOT_READY:
 		srxe_env_count(tp, SRXE_COUNT_OUT_OF_BUFFER, 1);
 		resp->nak_due = SRXE_AETH_RNR | tp->params.min_rnr_timer;
-		srxe_early_clear(&resp->early);
+		srxe_early_clear(tp, &resp->early);
 		break;
 	case SRXE_REFUSED:
+		srxe_env_count(tp, SRXE_COUNT_DROP_REFUSED, pkt->count);
 		resp->refused_psn = resp->expected;
 		break;
 	}
@@ -113,9 +114,10 @@ static bool receive_unreliable(struct srxe_transport *tp, const struct srxe_pack
 	if (outcome == SRXE_NOT_READY) {
 		srxe_env_count(tp, SRXE_COUNT_OUT_OF_BUFFER, 1);
 		resp->op = SRXE_OP_NONE;
-	} else if (outcome == SRXE_REFUSED && !resp->status) {
+	} else if (outcome == SRXE_REFUSED) {
 		srxe_env_count(tp, SRXE_COUNT_DROP_REFUSED, pkt->count);
-		resp->cause = SRXE_CAUSE_NONE;
+		if (!resp->status)
+			resp->cause = SRXE_CAUSE_NONE;
 		resp->op = SRXE_OP_NONE;
 	}
 	return outcome != SRXE_STALLED;
@@ -206,7 +208,7 @@ static void flush(struct srxe_transport *tp)
 	if (resp->reply_count)
 		resp->unacknowledged = 0;
 	resp->reply_count = 0;
-	srxe_early_clear(&resp->early);
+	srxe_early_clear(tp, &resp->early);
 	if (resp->has_receive)
 		srxe_receive_fail(tp, SRXE_WC_FLUSH_ERR, SRXE_CAUSE_NONE);
 	if (tp->params.shared_receives && !resp->last_wqe_reported) {

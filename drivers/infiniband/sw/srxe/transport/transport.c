@@ -36,9 +36,17 @@ void srxe_transport_fail(struct srxe_transport *tp, enum srxe_side_id side,
 		mirror_state(tp, &tp->resp.queue);
 	}
 	srxe_env_count(tp, SRXE_COUNT_QP_ERRORS, 1);
-	srxe_env_report(tp, side, cause);
+	srxe_env_report(tp, side, old, cause);
 	srxe_env_wake(tp, SRXE_SEND_SIDE);
 	srxe_env_wake(tp, SRXE_RECV_SIDE);
+}
+
+void srxe_transport_break(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_cause cause)
+{
+	if (srxe_state(tp) == SRXE_STATE_ERR)
+		return;
+	srxe_transport_fail(tp, side, SRXE_STATE_ERR, cause);
+	srxe_env_event(tp, SRXE_EVENT_FATAL);
 }
 
 void srxe_transport_complete(struct srxe_transport *tp, enum srxe_side_id side,
@@ -47,11 +55,8 @@ void srxe_transport_complete(struct srxe_transport *tp, enum srxe_side_id side,
 	u32 srqn = side == SRXE_RECV_SIDE ? tp->resp.srqn : 0;
 
 	cqe->qpn = tp->params.qpn;
-	if (srxe_env_complete(tp, side, srqn, cqe, solicited || cqe->status) ||
-	    srxe_state(tp) == SRXE_STATE_ERR)
-		return;
-	srxe_transport_fail(tp, side, SRXE_STATE_ERR, SRXE_CAUSE_CQ_OVERRUN);
-	srxe_env_event(tp, SRXE_EVENT_FATAL);
+	if (!srxe_env_complete(tp, side, srqn, cqe, solicited || cqe->status))
+		srxe_transport_break(tp, side, SRXE_CAUSE_CQ_OVERRUN);
 }
 
 static void rewind_queue(struct srxe_queue *queue)
@@ -68,8 +73,8 @@ static void reset(struct srxe_transport *tp)
 	struct srxe_queue recv_queue = tp->resp.queue;
 	struct srxe_sge *recv_sge = tp->resp.receive.sge;
 
-	srxe_early_clear(&tp->req.early);
-	srxe_early_clear(&tp->resp.early);
+	srxe_early_clear(tp, &tp->req.early);
+	srxe_early_clear(tp, &tp->resp.early);
 	tp->req = (struct srxe_requester){
 		.queue = tp->req.queue,
 		.requests = tp->req.requests,

@@ -283,6 +283,8 @@ static inline bool srxe_transport_should_run_first(const struct srxe_transport *
 bool srxe_transport_receive(struct srxe_transport *tp, const struct srxe_packet *pkt);
 /* Returns when the side must run again even if nothing wakes it, or 0. */
 u64 srxe_transport_run(struct srxe_transport *tp, enum srxe_side_id side);
+/* Fails the QP for a cause that is no request's, and so reports it by an event. */
+void srxe_transport_break(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_cause cause);
 
 /* For the owner of both sides, who runs them afterwards. */
 

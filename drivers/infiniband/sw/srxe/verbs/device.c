@@ -279,7 +279,7 @@ static const struct ib_device_ops device_ops = {
 static const struct ib_device_ops *const all_ops[] = {
 	&device_ops, &srxe_ah_ops, &srxe_cq_ops, &srxe_gid_ops, &srxe_mr_ops, &srxe_multicast_ops,
 	&srxe_mw_ops, &srxe_odp_ops, &srxe_post_ops, &srxe_qp_attr_ops, &srxe_qp_ops,
-	&srxe_ring_ops, &srxe_srq_ops,
+	&srxe_restrack_ops, &srxe_ring_ops, &srxe_srq_ops,
 };
 
 /* The CM tells connections apart by GUID, and MACs repeat: every lo has the same one. */
@@ -320,6 +320,8 @@ static struct srxe_device *create_device(struct net_device *netdev)
 	dev_hold(netdev);
 	dev->netdev = netdev;
 	dev->port_active = srxe_port_is_active(dev);
+	mutex_init(&dev->qps_lock);
+	INIT_LIST_HEAD(&dev->qps);
 	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&dev->xrc_srqs, XA_FLAGS_ALLOC1);
 	INIT_WORK(&dev->rescan_work, srxe_netdev_rescan);

@@ -37,6 +37,8 @@ struct srxe_device {
 	struct srxe_sockets *sockets;
 	struct srxe_counters __percpu *counters;
 	struct srxe_qp __rcu *gsi;
+	struct mutex qps_lock;		/* keeps the QPs on the list from being destroyed */
+	struct list_head qps;		/* oldest first */
 	struct xarray ahs;
 	struct xarray xrc_srqs;
 	u32 next_ah;
@@ -64,6 +66,7 @@ static inline bool srxe_port_is_active(const struct srxe_device *dev)
 	return netif_running(dev->netdev) && netif_carrier_ok(dev->netdev);
 }
 
+const char *srxe_counter_name(enum srxe_counter counter);
 int srxe_device_add(const char *name, struct net_device *netdev);
 enum ib_mtu srxe_active_mtu(const struct srxe_device *dev);
 int srxe_quota_take(struct srxe_device *dev, enum srxe_object kind);
@@ -74,6 +77,6 @@ int srxe_respond(struct ib_udata *udata, void *response, size_t size);
 /* Each object's file has its own part of the device's operations. */
 extern const struct ib_device_ops srxe_ah_ops, srxe_cq_ops, srxe_gid_ops, srxe_mr_ops,
 	srxe_multicast_ops, srxe_mw_ops, srxe_odp_ops, srxe_post_ops, srxe_qp_attr_ops,
-	srxe_qp_ops, srxe_ring_ops, srxe_srq_ops;
+	srxe_qp_ops, srxe_restrack_ops, srxe_ring_ops, srxe_srq_ops;
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The creation and destruction of queue pairs. */
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 #define FIRST_QPN 2
 
@@ -76,6 +76,49 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 	srxe_side_park(&qp->sides[SRXE_SEND_SIDE]);
 }
 
+void srxe_qp_unpark(struct srxe_qp *qp)
+{
+	srxe_side_unpark(&qp->sides[SRXE_SEND_SIDE]);
+	srxe_side_unpark(&qp->sides[SRXE_RECV_SIDE]);
+}
+
+/* A datagram QP has no path, so its MTU is the port's. */
+static void follow_mtu(struct srxe_qp *qp)
+{
+	if (qp->tp.params.service != SRXE_UD)
+		return;
+	mutex_lock(&qp->modify_lock);
+	srxe_qp_park(qp, false);
+	qp->tp.params.mtu_shift = srxe_active_mtu(qp->dev) + SRXE_MTU_SHIFT_BASE;
+	srxe_qp_unpark(qp);
+	mutex_unlock(&qp->modify_lock);
+}
+
+void srxe_qps_follow_mtu(struct srxe_device *dev)
+{
+	struct srxe_qp *qp;
+
+	mutex_lock(&dev->qps_lock);
+	list_for_each_entry(qp, &dev->qps, node)
+		follow_mtu(qp);
+	mutex_unlock(&dev->qps_lock);
+}
+
+static void enlist(struct srxe_qp *qp)
+{
+	mutex_lock(&qp->dev->qps_lock);
+	list_add_tail(&qp->node, &qp->dev->qps);
+	follow_mtu(qp);
+	mutex_unlock(&qp->dev->qps_lock);
+}
+
+static void delist(struct srxe_qp *qp)
+{
+	mutex_lock(&qp->dev->qps_lock);
+	list_del(&qp->node);
+	mutex_unlock(&qp->dev->qps_lock);
+}
+
 /* With both sides parked. A process's provider purges its own CQs. */
 void srxe_qp_reset(struct srxe_qp *qp)
 {
@@ -83,7 +126,10 @@ void srxe_qp_reset(struct srxe_qp *qp)
 
 	srxe_transport_set_state(&qp->tp, SRXE_STATE_RESET);
 	for (id = 0; id < SRXE_SIDES; id++) {
-		srxe_side_drop_inbox(&qp->sides[id]);
+		u32 waiting = srxe_side_drop_inbox(&qp->sides[id]);
+
+		if (waiting)
+			srxe_account(qp, SRXE_COUNT_DROP_QP_STATE, waiting);
 		if (qp->tp.params.privileged)
 			srxe_cq_purge(qp->cqs[id], &qp->posters[id]);
 		qp->posters[id].freed = 0;
@@ -278,6 +324,7 @@ static int srxe_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 	if (err)
 		goto destroy_queues;
 
+	enlist(qp);
 	container_of(ibqp, struct srxe_qp_handle, ib)->qp = qp;
 	ibqp->qp_num = qp->tp.params.qpn;
 	init->cap = srxe_qp_capacity(qp);
@@ -305,6 +352,7 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 		RCU_INIT_POINTER(qp->dev->gsi, NULL);
 	else
 		xa_erase(&qps, qp->tp.params.qpn);
+	delist(qp);
 	srxe_qp_park(qp, true);
 	srxe_events_stop(&qp->events);
 	srxe_qp_reset(qp);

@@ -7,7 +7,6 @@
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
-#define SRXE_GSI_QPN		1
 #define SRXE_MTU_SHIFT_BASE	7	/* IB_MTU_256 is 1 */
 
 /* It outlives its ib_qp, which the core frees at once, by a grace period and any page fault. */
@@ -27,7 +26,13 @@ struct srxe_qp {
 	const struct ib_xrcd *xrcd;
 	struct srxe_buffer *buffer;
 
+	u64 resent;
+	atomic64_t dropped;
+	u8 last_drop;		/* a counter, or 0 */
+	u8 failure;		/* a cause, until the QP works again */
+
 	struct ib_qp *ib;
+	struct list_head node;
 	struct mutex modify_lock;	/* whoever holds it may park the sides */
 	struct rdma_ah_attr ah_attr;
 	struct srxe_events events;
@@ -62,7 +67,13 @@ struct srxe_qp *srxe_qp_find(u32 qpn);
 struct srxe_qp *srxe_qp_get(struct ib_qp *ibqp);
 void srxe_qp_put(struct srxe_qp *qp);
 void srxe_qp_park(struct srxe_qp *qp, bool settle);
+void srxe_qp_unpark(struct srxe_qp *qp);
+void srxe_qps_follow_mtu(struct srxe_device *dev);
 void srxe_qp_reset(struct srxe_qp *qp);
 struct ib_qp_cap srxe_qp_capacity(const struct srxe_qp *qp);
+
+/* account.c */
+const char *srxe_state_name(u32 state);
+const char *srxe_op_name(enum srxe_op op);
 
 #endif

@@ -3,7 +3,7 @@
 #include <linux/module.h>
 
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 /* perftest passes on what its peer can take, and rxe takes this many. Using fewer is harmless. */
 #define RXE_RD_ATOMIC 128
@@ -13,7 +13,17 @@ module_param(local_shortcut, bool, 0644);
 MODULE_PARM_DESC(local_shortcut,
 		 "QPs of one network namespace copy memory to memory, unseen by tcpdump (default: Y)");
 
-static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+#define MASK_TEXT_BYTES 64
+
+/* By bit of attr_mask. */
+static const char *const attribute_names[] = {
+	"STATE", "CUR_STATE", "EN_SQD_ASYNC_NOTIFY", "ACCESS_FLAGS", "PKEY_INDEX", "PORT", "QKEY",
+	"AV", "PATH_MTU", "TIMEOUT", "RETRY_CNT", "RNR_RETRY", "RQ_PSN", "MAX_QP_RD_ATOMIC",
+	"ALT_PATH", "MIN_RNR_TIMER", "SQ_PSN", "MAX_DEST_RD_ATOMIC", "PATH_MIG_STATE", "CAP",
+	"DEST_QPN",
+};
+
+static_assert(BIT(ARRAY_SIZE(attribute_names)) - 1 == IB_QP_ATTR_STANDARD_BITS);
 
 /* Returns what is wrong with the values, if anything. */
 static const char *check_values(const struct ib_qp_attr *attr, int mask)
@@ -44,17 +54,31 @@ static const char *check_values(const struct ib_qp_attr *attr, int mask)
 	return NULL;
 }
 
-static const char *check_transition(struct srxe_qp *qp, const struct ib_qp_attr *attr, int mask,
-				    enum ib_qp_state from, enum ib_qp_state to)
+/* The core only says yes or no to a mask, so it is asked about the neighbours of this one. */
+static const char *explain_mask(const struct srxe_qp *qp, int mask, enum ib_qp_state from,
+				enum ib_qp_state to, char *text)
+{
+	int count = ARRAY_SIZE(attribute_names), bit;
+
+	for (bit = 0; bit < count; bit++) {
+		if (!ib_modify_qp_is_ok(from, to, qp->type, mask ^ BIT(bit)))
+			continue;
+		snprintf(text, MASK_TEXT_BYTES, "attr_mask %s IBV_QP_%s",
+			 mask & BIT(bit) ? "must not have" : "lacks", attribute_names[bit]);
+		return text;
+	}
+	return "no such transition, or attr_mask is wrong in several attributes for this QP type";
+}
+
+static const char *check_moment(struct srxe_qp *qp, const struct ib_qp_attr *attr, int mask,
+				enum ib_qp_state from, enum ib_qp_state to)
 {
 	if (mask & IB_QP_CUR_STATE && attr->cur_qp_state != from)
 		return "cur_qp_state is not the QP's state";
-	if (!ib_modify_qp_is_ok(from, to, qp->type, mask))
-		return "no such transition, or attr_mask lacks or exceeds the attributes it takes";
 	if (from == IB_QPS_SQD && to != IB_QPS_RESET && to != IB_QPS_ERR && qp->tp.req.draining &&
 	    mask & ~(IB_QP_STATE | IB_QP_CUR_STATE))
 		return "attributes cannot change until the send queue has drained";
-	return check_values(attr, mask);
+	return NULL;
 }
 
 static void apply_values(struct srxe_transport *tp, const struct ib_qp_attr *attr, int mask)
@@ -123,44 +147,67 @@ static void apply(struct srxe_qp *qp, const struct ib_qp_attr *attr, int mask,
 	srxe_transport_set_state(&qp->tp, (enum srxe_state)to);
 }
 
+static int refuse(struct srxe_qp *qp, const struct ib_qp_attr *attr, int mask, int err,
+		  const char *why)
+{
+	u32 from = READ_ONCE(qp->tp.state);
+
+	srxe_log(qp->dev, "QP %u cannot go from %s to %s: %s", qp->tp.params.qpn,
+		 srxe_state_name(from), srxe_state_name(mask & IB_QP_STATE ? attr->qp_state : from),
+		 why);
+	return err;
+}
+
+/* With both sides parked. */
+static int transit(struct srxe_qp *qp, const struct ib_qp_attr *attr, int mask,
+		   const struct srxe_path *path)
+{
+	enum ib_qp_state from = qp->tp.state, to = mask & IB_QP_STATE ? attr->qp_state : from;
+	char text[MASK_TEXT_BYTES];
+	const char *why;
+
+	why = ib_modify_qp_is_ok(from, to, qp->type, mask) ? check_moment(qp, attr, mask, from, to) :
+							     explain_mask(qp, mask, from, to, text);
+	if (!why)
+		why = check_values(attr, mask);
+	if (why)
+		return refuse(qp, attr, mask, -EINVAL, why);
+	if (to < IB_QPS_SQE)
+		WRITE_ONCE(qp->failure, SRXE_CAUSE_NONE);
+	apply(qp, attr, mask, path, to);
+	if (to != from)
+		trace_srxe_qp_state(qp, from, to, SRXE_CAUSE_NONE);
+	return 0;
+}
+
 static int srxe_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			  struct ib_udata *udata)
 {
+	bool connects = mask & IB_QP_STATE && attr->qp_state == IB_QPS_RTR;
 	struct srxe_qp *qp = to_srxe_qp(ibqp);
-	enum ib_qp_state from, to;
 	struct srxe_path path;
-	const char *fault;
 	int err;
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
-		return -EOPNOTSUPP;
+		return refuse(qp, attr, mask, -EOPNOTSUPP, "attr_mask has an unsupported attribute");
 	if (mask & IB_QP_STATE && (u32)attr->qp_state > IB_QPS_ERR)
-		return -EINVAL;
+		return refuse(qp, attr, mask, -EINVAL, "qp_state is not one of the IBV_QPS values");
 	err = mask & IB_QP_AV ? srxe_path_init(qp->dev, &path, &attr->ah_attr) : 0;
 	if (err)
 		return err;
 
 	mutex_lock(&qp->modify_lock);
-	if (!qp->tally && mask & IB_QP_STATE && attr->qp_state == IB_QPS_RTR) {
+	if (connects && !qp->tally)
 		qp->tally = srxe_tally_create();
-		if (!qp->tally) {
-			mutex_unlock(&qp->modify_lock);
-			return -ENOMEM;
-		}
+	if (connects && !qp->tally) {
+		err = refuse(qp, attr, mask, -ENOMEM, "memory is short");
+	} else {
+		srxe_qp_park(qp, mask & IB_QP_STATE && attr->qp_state == IB_QPS_RESET);
+		err = transit(qp, attr, mask, &path);
+		srxe_qp_unpark(qp);
 	}
-	srxe_qp_park(qp, mask & IB_QP_STATE && attr->qp_state == IB_QPS_RESET);
-	from = qp->tp.state;
-	to = mask & IB_QP_STATE ? attr->qp_state : from;
-	fault = check_transition(qp, attr, mask, from, to);
-	if (fault)
-		srxe_log(qp->dev, "QP %u cannot go from %s to %s: %s", ibqp->qp_num,
-			 state_names[from], state_names[to], fault);
-	else
-		apply(qp, attr, mask, &path, to);
-	srxe_side_unpark(&qp->sides[SRXE_SEND_SIDE]);
-	srxe_side_unpark(&qp->sides[SRXE_RECV_SIDE]);
 	mutex_unlock(&qp->modify_lock);
-	return fault ? -EINVAL : 0;
+	return err;
 }
 
 static int srxe_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,

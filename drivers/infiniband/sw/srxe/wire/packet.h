@@ -18,6 +18,7 @@
 #define SRXE_MAX_PACKET		(SRXE_MAX_MTU + 128)
 
 #define SRXE_24_BITS		0xffffffU
+#define SRXE_GSI_QPN		1
 #define SRXE_MULTICAST_QPN	0xffffffU
 #define SRXE_DEFAULT_PKEY	0xffff
 #define SRXE_ECN_MASK		3
