@@ -7,6 +7,7 @@ srxe-y := $(addprefix $(srxe-dir)/, main.o \
 	$(addprefix transport/, completer.o early.o execute.o queue.o recovery.o reply.o \
 		request.o requester.o responder.o transport.o window.o) \
 	$(addprefix engine/, dispatch.o env.o held.o local.o memory.o side.o) \
+	$(addprefix fault/, detour.o event.o judge.o netlink.o spec.o table.o) \
 	$(addprefix net/, buffer.o gid.o multicast.o netdev.o receive.o route.o socket.o \
 		transmit.o) \
 	$(addprefix verbs/, account.o ah.o cq.o device.o events.o key.o mr.o mw.o odp.o post.o \

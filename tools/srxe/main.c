@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "command.h"
+#include "fault.h"
 #include "output.h"
 
 static const struct command *const commands[] = {
+	&fault_command,
 	NULL,
 };
 

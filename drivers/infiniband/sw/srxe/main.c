@@ -5,7 +5,7 @@
  * The data path runs with BH off, inside an RCU read section, and takes no references: objects
  * are unpublished, then freed after a grace period. Locks nest in this order:
  *
- *   dev->qps_lock	(a mutex; taken inside the RTNL)
+ *   the RTNL or the table_lock of fault/, then dev->qps_lock	(mutexes)
  *   qp->modify_lock, cq->resize_lock, srq->resize_lock	(mutexes)
  *   ownership of a side (engine/side.c; never waited for with BH off)
  *   a window's key->lock, then a region's
@@ -19,6 +19,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "engine/engine.h"
+#include "fault/hooks.h"
 #include "net/net.h"
 #include "verbs/key.h"
 #include "verbs/qp.h"
@@ -43,6 +44,7 @@ static const struct {
 	{ srxe_receive_init, srxe_receive_exit },
 	{ srxe_sockets_init, srxe_sockets_exit },
 	{ srxe_netdev_init, srxe_netdev_exit },
+	{ srxe_faults_init, srxe_faults_exit },
 };
 
 static void undo_stages(size_t count)

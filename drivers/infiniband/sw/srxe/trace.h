@@ -75,6 +75,23 @@ TRACE_EVENT(srxe_qp_state,
 		  __entry->dev, __entry->qpn, __entry->from, __entry->to, __entry->vendor_err)
 );
 
+TRACE_EVENT(srxe_fault,
+	TP_PROTO(const struct srxe_qp *qp, const struct srxe_packet *pkt, u32 id),
+	TP_ARGS(qp, pkt, id),
+	TP_STRUCT__entry(__array(char, dev, IB_DEVICE_NAME_MAX)
+			 __array(char, op, SRXE_TRACE_NAME_BYTES)
+			 __field(u32, qpn)
+			 __field(u32, psn)
+			 __field(u32, fault)),
+	TP_fast_assign(strscpy(__entry->dev, qp->dev->ib.name, IB_DEVICE_NAME_MAX);
+		       strscpy(__entry->op, srxe_op_name(pkt->op), SRXE_TRACE_NAME_BYTES);
+		       __entry->qpn = qp->tp.params.qpn;
+		       __entry->psn = pkt->psn & SRXE_24_BITS;
+		       __entry->fault = id;),
+	TP_printk("dev=%s qpn=%u op=%s psn=%u fault=%u",
+		  __entry->dev, __entry->qpn, __entry->op, __entry->psn, __entry->fault)
+);
+
 /* clang-format on */
 
 #endif

@@ -50,6 +50,11 @@ bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);
 void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
 bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held);
 void srxe_side_retry_soon(struct srxe_side *side);
+bool srxe_side_receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt);
+
+/* env.c. Sends past any fault, for a side that has budget. Returns what srxe_env_emit() does. */
+int srxe_side_emit(struct srxe_side *side, const struct srxe_path *path,
+		   const struct srxe_packet *burst);
 
 /* dispatch.c */
 struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_packet *pkt);
@@ -69,6 +74,14 @@ void srxe_cursor_open(struct srxe_cursor *cursor, const struct srxe_span *span, 
 		      bool write);
 void srxe_cursor_close(struct srxe_cursor *cursor);
 int srxe_cursor_read(struct srxe_cursor *cursor, void *to, u32 length);
+int srxe_span_read(const struct srxe_span *span, void *to, u32 length);
+
+/* If not, the side will be run again. */
+static inline bool srxe_side_has_budget(struct srxe_side *side)
+{
+	side->again |= side->budget <= 0;
+	return side->budget > 0;
+}
 
 static inline bool srxe_inbox_is_short(const struct srxe_side *side)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The kernel's side of transport/env.h, apart from memory access. */
 #include "engine/engine.h"
+#include "fault/hooks.h"
 #include "verbs/account.h"
 #include "verbs/ah.h"
 #include "verbs/key.h"
@@ -23,17 +24,11 @@ void srxe_env_count(struct srxe_transport *tp, enum srxe_counter counter, u32 am
 	srxe_account(srxe_qp_of(tp), counter, amount);
 }
 
-static bool has_budget(struct srxe_side *side)
-{
-	side->again |= side->budget <= 0;
-	return side->budget > 0;
-}
-
 bool srxe_env_spend(struct srxe_transport *tp, enum srxe_side_id id)
 {
 	struct srxe_side *side = &srxe_qp_of(tp)->sides[id];
 
-	if (!has_budget(side))
+	if (!srxe_side_has_budget(side))
 		return false;
 	side->budget--;
 	return true;
@@ -44,25 +39,31 @@ void srxe_env_wake(struct srxe_transport *tp, enum srxe_side_id id)
 	srxe_run_claim(this_cpu_ptr(&srxe_runs), &srxe_qp_of(tp)->sides[id]);
 }
 
+int srxe_side_emit(struct srxe_side *side, const struct srxe_path *path,
+		   const struct srxe_packet *burst)
+{
+	if (srxe_takes_shortcut(srxe_side_qp(side), path))
+		return srxe_local_emit(side->run, side, path, burst);
+	return srxe_transmit(&side->run->train, side, path, burst);
+}
+
 int srxe_env_emit(struct srxe_transport *tp, enum srxe_side_id id, const struct srxe_packet *burst,
 		  u32 ah)
 {
 	struct srxe_qp *qp = srxe_qp_of(tp);
 	struct srxe_side *side = &qp->sides[id];
 	const struct srxe_path *path = &qp->path;
-	bool local = tp->params.lossless;
 	int sent;
 
-	if (!has_budget(side))
+	if (!srxe_side_has_budget(side))
 		return 0;
 	if (tp->params.service == SRXE_UD) {
 		path = srxe_ah_path(qp->dev, ah, tp->params.pd);
 		if (!path)
 			return -SRXE_CAUSE_BAD_ADDRESS;
-		local = qp->shortcut && srxe_path_is_local(path);
 	}
-	sent = local ? srxe_local_emit(side->run, side, path, burst) :
-		       srxe_transmit(&side->run->train, side, path, burst);
+	sent = srxe_has_faults(qp) ? srxe_fault_emit(side, path, burst) :
+				     srxe_side_emit(side, path, burst);
 	if (sent > 0)
 		srxe_account_sent(side, burst, sent);
 	return sent;

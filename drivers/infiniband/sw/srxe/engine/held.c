@@ -38,7 +38,7 @@ static struct srxe_held *hold(const struct srxe_packet *pkt, u32 room, struct sk
 /* The caller fills in the payload. */
 struct srxe_held *srxe_held_create(const struct srxe_packet *pkt, bool brief)
 {
-	u32 ip_bytes = pkt->service == SRXE_UD ? srxe_ip_bytes(srxe_ip_is_v4(pkt->ip)) : 0;
+	u32 ip_bytes = pkt->service == SRXE_UD && pkt->ip ? srxe_ip_bytes(srxe_ip_is_v4(pkt->ip)) : 0;
 	struct srxe_held *held = hold(pkt, pkt->length + ip_bytes, NULL, brief);
 
 	if (!held)

@@ -5,6 +5,7 @@
  * ICRC, but every check and ordering rule of the transport.
  */
 #include "engine/engine.h"
+#include "fault/hooks.h"
 #include "verbs/account.h"
 
 #define BURST_BYTES	SZ_256K
@@ -16,14 +17,8 @@ static int leave_copy(struct srxe_run *run, struct srxe_side *side, struct srxe_
 		      const struct srxe_packet *pkt)
 {
 	struct srxe_held *held = srxe_held_create(pkt, srxe_inbox_is_short(peer));
-	struct srxe_cursor source;
-	int cause = 0;
+	int cause = held ? srxe_span_read(&pkt->payload, held->bytes, pkt->length) : 0;
 
-	if (held) {
-		srxe_cursor_open(&source, &pkt->payload, pkt->length, false);
-		cause = srxe_cursor_read(&source, held->bytes, pkt->length);
-		srxe_cursor_close(&source);
-	}
 	if (cause) {
 		srxe_env_release(held);
 		return srxe_emit_failure(cause);
@@ -44,7 +39,7 @@ static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_q
 {
 	struct srxe_side *peer = &peer_qp->sides[srxe_side_of(pkt)];
 
-	if (!srxe_run_claim(run, peer) || READ_ONCE(peer->inbox)) {
+	if (srxe_has_faults(peer_qp) || !srxe_run_claim(run, peer) || READ_ONCE(peer->inbox)) {
 		if (pkt->count == 1)
 			return leave_copy(run, side, peer, pkt);
 		srxe_side_retry_soon(side);
@@ -81,8 +76,9 @@ int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct s
 		pkt.ip = ip;
 	}
 	peer = srxe_dispatch(&origin, &pkt);
-	/* A peer with another MTU must see the packets as the wire would show them. */
-	if (peer && count > 1 && peer->tp.params.mtu_shift != qp->tp.params.mtu_shift)
+	/* A peer with another MTU, or with faults, must see the packets as the wire would show them. */
+	if (peer && count > 1 &&
+	    (peer->tp.params.mtu_shift != qp->tp.params.mtu_shift || srxe_has_faults(peer)))
 		srxe_burst_slice(burst, 0, 1, srxe_mtu(&qp->tp), &pkt);
 
 	run->source_read = false;

@@ -210,6 +210,17 @@ int srxe_cursor_read(struct srxe_cursor *cursor, void *to, u32 length)
 	return 0;
 }
 
+int srxe_span_read(const struct srxe_span *span, void *to, u32 length)
+{
+	struct srxe_cursor source;
+	int cause;
+
+	srxe_cursor_open(&source, span, length, false);
+	cause = srxe_cursor_read(&source, to, length);
+	srxe_cursor_close(&source);
+	return cause;
+}
+
 /* Programs poll the last byte, or the last word, and then read all that lies before it. */
 static void copy_last_piece(u8 *to, const u8 *from, u32 length)
 {

@@ -5,6 +5,7 @@
  * together with the ownership, so no input can hold a CPU.
  */
 #include "engine/engine.h"
+#include "fault/hooks.h"
 #include "verbs/account.h"
 
 /* In packets on the wire. */
@@ -141,6 +142,7 @@ static void run_transport(struct srxe_run *run, struct srxe_side *side)
 	deadline = srxe_transport_run(tp, side->id);
 	srxe_train_send(&run->train);
 	deadline = min_not_zero(deadline, side->lease_until);
+	deadline = min_not_zero(deadline, side->release_at);
 	arm_timer(side, min_not_zero(deadline, side->retry_at));
 	if (!side->retry_at || side->budget < STEP_BUDGET)
 		side->retries = 0;
@@ -149,7 +151,8 @@ static void run_transport(struct srxe_run *run, struct srxe_side *side)
 	side->retry_at = 0;
 }
 
-static bool receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt)
+/* Hands a packet to the transport, past any fault. Returns false if it must be offered again. */
+bool srxe_side_receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt)
 {
 	struct srxe_transport *tp = &srxe_side_qp(side)->tp;
 
@@ -159,6 +162,14 @@ static bool receive(struct srxe_run *run, struct srxe_side *side, const struct s
 	if (!srxe_transport_receive(tp, pkt))
 		return false;
 	srxe_account_received(side, pkt);
+	return true;
+}
+
+static bool receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt)
+{
+	if (!srxe_has_faults(srxe_side_qp(side)))
+		return srxe_side_receive(run, side, pkt);
+	srxe_fault_receive(side, pkt);
 	return true;
 }
 
@@ -187,6 +198,8 @@ static void step(struct srxe_run *run, struct srxe_side *side)
 		drop_first(side);
 	}
 	run->waiter = side;
+	if (unlikely(side->release_at))
+		srxe_fault_release(side);
 	run_transport(run, side);
 	side->budget -= STEP_BUDGET - max(packets, 0);
 }

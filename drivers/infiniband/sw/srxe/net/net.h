@@ -126,6 +126,7 @@ int srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origi
 int srxe_netdev_init(void);
 void srxe_netdev_exit(void);
 bool srxe_netdev_is_in(struct net_device *netdev, const struct net *net);
+void srxe_report_port_state(struct srxe_device *dev);
 void srxe_netdev_rescan(struct work_struct *work);
 
 #endif

@@ -25,18 +25,18 @@ void srxe_netdev_rescan(struct work_struct *work)
 	ib_device_put(&dev->ib);
 }
 
-static void report_port_state(struct srxe_device *dev)
+void srxe_report_port_state(struct srxe_device *dev)
 {
-	bool active = srxe_port_is_active(dev);
-	struct ib_event event = {
-		.device = &dev->ib,
-		.element.port_num = SRXE_PORT,
-		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
-	};
+	struct ib_event event = { .device = &dev->ib, .element.port_num = SRXE_PORT };
+	bool active;
 
+	spin_lock_bh(&dev->port_lock);
+	active = srxe_port_is_active(dev);
+	event.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
 	if (active != dev->port_active)
 		ib_dispatch_event(&event);
 	dev->port_active = active;
+	spin_unlock_bh(&dev->port_lock);
 }
 
 static int on_netdev_event(struct notifier_block *notifier, unsigned long event, void *info)
@@ -49,7 +49,7 @@ static int on_netdev_event(struct notifier_block *notifier, unsigned long event,
 	if (event == NETDEV_UNREGISTER)
 		ib_unregister_device_queued(ibdev);
 	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
-		report_port_state(to_srxe_device(ibdev));
+		srxe_report_port_state(to_srxe_device(ibdev));
 	if (event == NETDEV_CHANGEMTU)
 		srxe_qps_follow_mtu(to_srxe_device(ibdev));
 	/* The work takes over our reference. */

@@ -163,6 +163,8 @@ static int add_packet(struct srxe_train *train, const struct srxe_flow *flow, u3
 	}
 	train->side->ip_id++;
 	srxe_wire_seal(ip, size);
+	if (unlikely(pkt->flags & SRXE_DAMAGED))
+		ip[size - SRXE_ICRC_BYTES - 1] ^= 1;
 	couple(train, skb);
 	return 0;
 }

@@ -17,6 +17,33 @@ static bool accepts_requests(const struct srxe_transport *tp)
 	return !tp->resp.cause && srxe_state(tp) != SRXE_STATE_ERR;
 }
 
+static void answer_not_ready(struct srxe_transport *tp)
+{
+	tp->resp.nak_due = SRXE_AETH_RNR | tp->params.min_rnr_timer;
+	srxe_early_clear(tp, &tp->resp.early);
+}
+
+bool srxe_transport_expects(const struct srxe_transport *tp, const struct srxe_packet *pkt)
+{
+	return srxe_is_reliable(tp) && srxe_op_is_request(pkt->op) && accepts_requests(tp) &&
+	       (pkt->psn & SRXE_24_BITS) == (tp->resp.expected & SRXE_24_BITS);
+}
+
+void srxe_transport_refuse(struct srxe_transport *tp, u8 syndrome, enum srxe_cause cause)
+{
+	struct srxe_responder *resp = &tp->resp;
+
+	if (syndrome == SRXE_AETH_RNR) {
+		answer_not_ready(tp);
+	} else if (syndrome == SRXE_NAK_SEQUENCE) {
+		resp->nak_due = syndrome;
+	} else {
+		resp->cause = cause;
+		resp->chosen_nak = syndrome;
+		resp->refused_psn = resp->expected;
+	}
+}
+
 /* Executes the expected packet of a reliable QP. Returns false if it must wait for a page. */
 static bool take_expected(struct srxe_transport *tp, const struct srxe_packet *pkt)
 {
@@ -41,8 +68,7 @@ static bool take_expected(struct srxe_transport *tp, const struct srxe_packet *p
 		return false;
 	case SRXE_NOT_READY:
 		srxe_env_count(tp, SRXE_COUNT_OUT_OF_BUFFER, 1);
-		resp->nak_due = SRXE_AETH_RNR | tp->params.min_rnr_timer;
-		srxe_early_clear(tp, &resp->early);
+		answer_not_ready(tp);
 		break;
 	case SRXE_REFUSED:
 		srxe_env_count(tp, SRXE_COUNT_DROP_REFUSED, pkt->count);
@@ -174,6 +200,8 @@ static u64 acknowledge(struct srxe_transport *tp, bool caught_up)
 
 static u8 nak_for(const struct srxe_responder *resp)
 {
+	if (resp->chosen_nak)
+		return resp->chosen_nak;
 	if (resp->status == SRXE_WC_LOC_PROT_ERR || resp->status == SRXE_WC_LOC_QP_OP_ERR)
 		return SRXE_NAK_OPERATION;
 	if (!resp->status && resp->cause <= SRXE_CAUSE_UNMAPPED)
@@ -192,6 +220,8 @@ static void fail_after_refusal(struct srxe_transport *tp)
 	srxe_transport_fail(tp, SRXE_RECV_SIDE, SRXE_STATE_ERR, resp->cause);
 	if (resp->status)
 		srxe_receive_fail(tp, resp->status, resp->cause);
+	else if (nak == SRXE_NAK_OPERATION)
+		srxe_env_event(tp, SRXE_EVENT_FATAL);
 	else
 		srxe_env_event(tp, nak == SRXE_NAK_ACCESS ? SRXE_EVENT_ACCESS_ERR :
 							    SRXE_EVENT_REQ_ERR);

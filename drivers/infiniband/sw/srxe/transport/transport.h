@@ -224,6 +224,7 @@ struct srxe_responder {
 	/* Set by a refused request: after the NAK has left, the QP fails with these. */
 	u8 cause;
 	u8 status;		/* of the receive, if that is at fault */
+	u8 chosen_nak;		/* in place of the one that those two imply */
 	u32 refused_psn;
 
 	u8 reply_count;
@@ -285,6 +286,11 @@ bool srxe_transport_receive(struct srxe_transport *tp, const struct srxe_packet 
 u64 srxe_transport_run(struct srxe_transport *tp, enum srxe_side_id side);
 /* Fails the QP for a cause that is no request's, and so reports it by an event. */
 void srxe_transport_break(struct srxe_transport *tp, enum srxe_side_id side, enum srxe_cause cause);
+
+/* Whether @pkt is the request that a reliable responder would execute now. */
+bool srxe_transport_expects(const struct srxe_transport *tp, const struct srxe_packet *pkt);
+/* Answers that request with an RNR or other NAK instead. @cause is for one that fails the QP. */
+void srxe_transport_refuse(struct srxe_transport *tp, u8 syndrome, enum srxe_cause cause);
 
 /* For the owner of both sides, who runs them afterwards. */
 

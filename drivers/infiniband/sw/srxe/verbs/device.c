@@ -7,6 +7,7 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
+#include "fault/hooks.h"
 #include "net/net.h"
 #include "transport/transport.h"
 
@@ -244,6 +245,7 @@ static void srxe_dealloc_driver(struct ib_device *ibdev)
 	mutex_lock(&devices_lock);
 	list_del(&dev->node);
 	mutex_unlock(&devices_lock);
+	srxe_faults_leave(dev);
 	srxe_sockets_put(dev->sockets);
 	/* A packet may still be counting against a GID or QP that has just gone. */
 	synchronize_net();
@@ -301,6 +303,24 @@ static int enlist(struct srxe_device *dev)
 	return err;
 }
 
+/* Returns a reference to the device that @net sees by that name or, with no name, to its only one. */
+struct srxe_device *srxe_device_get(const struct net *net, const char *name)
+{
+	struct srxe_device *dev, *found = ERR_PTR(-ENODEV);
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(dev, &devices, node) {
+		if (!refcount_read(&dev->ib.refcount) || !rdma_dev_access_netns(&dev->ib, net) ||
+		    (name && strcmp(name, dev->ib.name)))
+			continue;
+		found = found == ERR_PTR(-ENODEV) ? dev : ERR_PTR(-ENOTUNIQ);
+	}
+	if (!IS_ERR(found) && !ib_device_try_get(&found->ib))
+		found = ERR_PTR(-ENODEV);
+	mutex_unlock(&devices_lock);
+	return found;
+}
+
 static struct srxe_device *create_device(struct net_device *netdev)
 {
 	struct srxe_device *dev = ib_alloc_device(srxe_device, ib);
@@ -322,6 +342,8 @@ static struct srxe_device *create_device(struct net_device *netdev)
 	dev->port_active = srxe_port_is_active(dev);
 	mutex_init(&dev->qps_lock);
 	INIT_LIST_HEAD(&dev->qps);
+	INIT_LIST_HEAD(&dev->faults);
+	spin_lock_init(&dev->port_lock);
 	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&dev->xrc_srqs, XA_FLAGS_ALLOC1);
 	INIT_WORK(&dev->rescan_work, srxe_netdev_rescan);

@@ -44,7 +44,10 @@ struct srxe_device {
 	u32 next_ah;
 	u32 next_srqn;
 	atomic_t objects[SRXE_OBJECT_KINDS];
-	bool port_active;		/* as last reported; under the RTNL */
+	struct list_head faults;	/* under qps_lock */
+	atomic_t held_down;		/* by how many of them */
+	spinlock_t port_lock;		/* keeps the port's events in order */
+	bool port_active;		/* as last reported */
 	struct work_struct rescan_work;
 	struct list_head node;
 };
@@ -63,11 +66,13 @@ static inline void srxe_count(struct srxe_device *dev, enum srxe_counter counter
 
 static inline bool srxe_port_is_active(const struct srxe_device *dev)
 {
-	return netif_running(dev->netdev) && netif_carrier_ok(dev->netdev);
+	return netif_running(dev->netdev) && netif_carrier_ok(dev->netdev) &&
+	       !atomic_read(&dev->held_down);
 }
 
 const char *srxe_counter_name(enum srxe_counter counter);
 int srxe_device_add(const char *name, struct net_device *netdev);
+struct srxe_device *srxe_device_get(const struct net *net, const char *name);
 enum ib_mtu srxe_active_mtu(const struct srxe_device *dev);
 int srxe_quota_take(struct srxe_device *dev, enum srxe_object kind);
 void srxe_quota_return(struct srxe_device *dev, enum srxe_object kind);

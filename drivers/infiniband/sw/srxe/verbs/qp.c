@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The creation and destruction of queue pairs. */
 #include "engine/engine.h"
+#include "fault/hooks.h"
 #include "verbs/account.h"
 
 #define FIRST_QPN 2
@@ -67,6 +68,8 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 	/* Requests that were left to a lease were posted before whatever the caller does next. */
 	if (READ_ONCE(qp->sides[SRXE_SEND_SIDE].lease_until))
 		srxe_side_kick(&qp->sides[SRXE_SEND_SIDE]);
+	if (settle)
+		srxe_detours_hasten(qp);
 	srxe_side_park(recv);
 	if (settle && qp->tp.resp.unacknowledged) {
 		srxe_transport_settle(&qp->tp);
@@ -109,6 +112,7 @@ static void enlist(struct srxe_qp *qp)
 	mutex_lock(&qp->dev->qps_lock);
 	list_add_tail(&qp->node, &qp->dev->qps);
 	follow_mtu(qp);
+	srxe_faults_attach(qp);
 	mutex_unlock(&qp->dev->qps_lock);
 }
 
@@ -116,6 +120,7 @@ static void delist(struct srxe_qp *qp)
 {
 	mutex_lock(&qp->dev->qps_lock);
 	list_del(&qp->node);
+	srxe_faults_detach(qp);
 	mutex_unlock(&qp->dev->qps_lock);
 }
 
@@ -125,6 +130,7 @@ void srxe_qp_reset(struct srxe_qp *qp)
 	int id;
 
 	srxe_transport_set_state(&qp->tp, SRXE_STATE_RESET);
+	srxe_detours_reset(qp);
 	for (id = 0; id < SRXE_SIDES; id++) {
 		u32 waiting = srxe_side_drop_inbox(&qp->sides[id]);
 
@@ -279,6 +285,7 @@ static struct srxe_qp *allocate_qp(struct ib_qp *ibqp, const struct ib_qp_init_a
 		qp->posters[id].qp = ibqp;
 		spin_lock_init(&qp->posters[id].lock);
 	}
+	srxe_detours_init(qp);
 	mutex_init(&qp->modify_lock);
 	srxe_events_init(&qp->events, !qp->tp.params.privileged, deliver_event);
 	refcount_set(&qp->references, 1);

@@ -3,6 +3,7 @@
 #define SRXE_VERBS_QP_H
 
 #include "engine/side.h"
+#include "fault/detour.h"
 #include "net/net.h"
 #include "verbs/cq.h"
 #include "verbs/srq.h"
@@ -30,6 +31,10 @@ struct srxe_qp {
 	atomic64_t dropped;
 	u8 last_drop;		/* a counter, or 0 */
 	u8 failure;		/* a cause, until the QP works again */
+
+	struct list_head faults;	/* its bindings; RCU, changed under the device's qps_lock */
+	struct srxe_detour detours[SRXE_SIDES];
+	struct pid *creator;		/* NULL for a kernel client's */
 
 	struct ib_qp *ib;
 	struct list_head node;
@@ -59,6 +64,13 @@ static inline struct srxe_qp *srxe_qp_of(struct srxe_transport *tp)
 static inline struct srxe_qp *srxe_side_qp(struct srxe_side *side)
 {
 	return container_of(side - side->id, struct srxe_qp, sides[0]);
+}
+
+static inline bool srxe_takes_shortcut(const struct srxe_qp *qp, const struct srxe_path *path)
+{
+	if (qp->tp.params.service == SRXE_UD)
+		return qp->shortcut && srxe_path_is_local(path);
+	return qp->tp.params.lossless;
 }
 
 int srxe_qps_init(void);

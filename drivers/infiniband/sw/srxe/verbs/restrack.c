@@ -2,7 +2,7 @@
 /* What `rdma resource show qp -dd` adds to a QP. It runs meanwhile, so the values may not agree. */
 #include <net/netlink.h>
 
-#include "verbs/qp.h"
+#include "fault/hooks.h"
 
 #define BOTH_SIDES(qp, field) \
 	((u64)READ_ONCE((qp)->sides[SRXE_SEND_SIDE].field) + READ_ONCE((qp)->sides[SRXE_RECV_SIDE].field))
@@ -54,6 +54,7 @@ static bool put_state(struct sk_buff *msg, const struct srxe_qp *qp)
 	       rdma_nl_put_driver_u32(msg, "open_requests", requests) ||
 	       rdma_nl_put_driver_u32(msg, "backlog", BOTH_SIDES(qp, inbox_length)) ||
 	       (connected && srxe_is_reliable(tp) && put_reliable(msg, tp)) ||
+	       (srxe_has_faults(qp) && rdma_nl_put_driver_u32(msg, "has_faults", 1)) ||
 	       (failure && rdma_nl_put_driver_string(msg, "failure", srxe_cause_text(failure)));
 }
 

@@ -57,6 +57,7 @@ enum srxe_packet_flags {
 	SRXE_SOLICITED	= 1 << 4,
 	SRXE_ACK_REQ	= 1 << 5,
 	SRXE_CONGESTED	= 1 << 6,	/* arrived with ECN's CE mark */
+	SRXE_DAMAGED	= 1 << 7,	/* is to leave with a wrong bit, on purpose */
 	SRXE_ONLY	= SRXE_FIRST | SRXE_LAST,
 };
 
