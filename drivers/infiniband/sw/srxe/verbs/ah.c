@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Address handles. A send request names one by its number. */
 #include "verbs/ah.h"
+#include "verbs/charge.h"
 
 /* The core frees an ib_ah at once, so what senders find under RCU lives apart. */
 struct ah_entry {
@@ -13,6 +14,7 @@ struct srxe_ah {
 	struct ib_ah ib;
 	struct rdma_ah_attr attr;
 	u32 number;
+	struct srxe_charge charge;
 };
 
 static struct srxe_ah *to_srxe_ah(struct ib_ah *ibah)
@@ -42,6 +44,7 @@ static int srxe_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 	entry = __xa_erase(&dev->ahs, srxe_ah_number(ibah));
 	xa_unlock_irqrestore(&dev->ahs, flags);
 	kfree_rcu(entry, rcu);
+	srxe_refund(&to_srxe_ah(ibah)->charge);
 	srxe_quota_return(dev, SRXE_OBJECT_AH);
 	return 0;
 }
@@ -72,7 +75,10 @@ static int srxe_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	ah->attr = *init->ah_attr;
 	ah->attr.grh.sgid_attr = NULL;
 	resp.ah = ah->number;
-	err = udata ? srxe_respond(udata, &resp, sizeof(resp)) : 0;
+	if (!udata)
+		return 0;
+	err = srxe_charge(&ah->charge, ibah->device, sizeof(*ah) + sizeof(*entry),
+			  "an address handle") ?: srxe_respond(udata, &resp, sizeof(resp));
 	if (err)
 		srxe_destroy_ah(ibah, 0);
 	return err;

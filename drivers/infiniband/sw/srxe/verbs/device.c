@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ib_device: its life, its attributes, its counters, and the objects that hold no state. */
 #include <linux/etherdevice.h>
+#include <linux/ethtool.h>
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
@@ -26,6 +28,11 @@ static const u32 quotas[SRXE_OBJECT_KINDS] = {
 	[SRXE_OBJECT_ATTACHMENT] = 1 << 12,
 };
 
+/* What the core takes for the GSI QP comes on top, so that programs can have the maximum. */
+static const u8 reserved[SRXE_OBJECT_KINDS] = {
+	[SRXE_OBJECT_PD] = 1, [SRXE_OBJECT_QP] = 1, [SRXE_OBJECT_CQ] = 1, [SRXE_OBJECT_MR] = 1,
+};
+
 static LIST_HEAD(devices);
 static DEFINE_MUTEX(devices_lock);
 
@@ -43,7 +50,7 @@ struct srxe_ucontext {
 
 int srxe_quota_take(struct srxe_device *dev, enum srxe_object kind)
 {
-	return atomic_add_unless(&dev->objects[kind], 1, quotas[kind]) ? 0 : -ENOMEM;
+	return atomic_add_unless(&dev->objects[kind], 1, quotas[kind] + reserved[kind]) ? 0 : -ENOMEM;
 }
 
 void srxe_quota_return(struct srxe_device *dev, enum srxe_object kind)
@@ -139,6 +146,21 @@ static u64 read_counter(const struct srxe_device *dev, enum srxe_counter counter
 	return sum;
 }
 
+/* The core logs a line each time it asks a device that has none, and any user can make it ask. */
+static bool has_speed(struct net_device *netdev)
+{
+	struct ethtool_link_ksettings settings;
+	int err = -ENODEV;
+
+	if (!netdev->ethtool_ops->get_link_ksettings)
+		return false;
+	rtnl_lock();
+	if (netdev->reg_state == NETREG_REGISTERED)
+		err = __ethtool_get_link_ksettings(netdev, &settings);
+	rtnl_unlock();
+	return !err && settings.base.speed != (u32)SPEED_UNKNOWN;
+}
+
 static int srxe_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct srxe_device *dev = to_srxe_device(ibdev);
@@ -164,8 +186,7 @@ static int srxe_query_port(struct ib_device *ibdev, u32 port, struct ib_port_att
 		.active_speed = IB_SPEED_SDR,
 		.active_width = IB_WIDTH_1X,
 	};
-	/* The core logs a line each time it asks a device, such as lo, that has no speed. */
-	if (netdev->ethtool_ops->get_link_ksettings)
+	if (has_speed(netdev))
 		ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
 	return 0;
 }
@@ -242,6 +263,7 @@ static void srxe_dealloc_driver(struct ib_device *ibdev)
 {
 	struct srxe_device *dev = to_srxe_device(ibdev);
 
+	WARN(memchr_inv(dev->objects, 0, sizeof(dev->objects)), "srxe: a quota was not returned\n");
 	mutex_lock(&devices_lock);
 	list_del(&dev->node);
 	mutex_unlock(&devices_lock);

@@ -2,11 +2,14 @@
 /* The table of keys. They are drawn at random, so a peer cannot work one out from another. */
 #include "verbs/key.h"
 
+#define PUBLISH_ATTEMPTS 64
+
 static struct rhashtable keys;
 
 static u32 hash_index(const void *index, u32 length, u32 seed)
 {
-	return *(const u32 *)index;
+	/* Seeded, or a process could keep only those of its keys that share a bucket. */
+	return (u64)*(const u32 *)index * (seed | 1) >> 24;
 }
 
 static const struct rhashtable_params key_table = {
@@ -29,17 +32,23 @@ void srxe_keys_exit(void)
 	rhashtable_destroy(&keys);
 }
 
+static const struct ib_ucontext *owner_of(const struct ib_pd *pd)
+{
+	return pd->uobject ? pd->uobject->context : NULL;
+}
+
 int srxe_key_publish(struct srxe_key *key)
 {
-	int err;
+	int attempts = PUBLISH_ATTEMPTS, err;
 
+	key->owner = owner_of(key->pd);
 	do {
 		key->value = get_random_u32();
 		key->index = key->value >> 8;
 		/* Programs use 0 and all ones for "no key". */
 		err = key->index && key->index != U32_MAX >> 8 ?
 		      rhashtable_lookup_insert_fast(&keys, &key->node, key_table) : -EEXIST;
-	} while (err == -EEXIST);
+	} while (err == -EEXIST && --attempts);
 	return err ? -ENOMEM : 0;
 }
 
@@ -57,12 +66,25 @@ struct srxe_key *srxe_key_find(u32 value)
 	return rhashtable_lookup(&keys, &index, key_table);
 }
 
+/* A failure must not tell a process which numbers are keys of others. */
+static bool is_visible(const struct srxe_key *key, const struct ib_pd *pd)
+{
+	return pd && key->owner == owner_of(pd);
+}
+
+struct srxe_key *srxe_key_find_own(u32 value, const struct ib_pd *pd)
+{
+	struct srxe_key *key = srxe_key_find(value);
+
+	return key && is_visible(key, pd) ? key : NULL;
+}
+
 enum srxe_cause srxe_key_check(const struct srxe_key *key, u32 value, const void *pd, u32 access)
 {
 	if (!key || !key->valid || key->value != value)
 		return SRXE_CAUSE_KEY_UNKNOWN;
 	if (key->pd != pd)
-		return SRXE_CAUSE_KEY_DOMAIN;
+		return is_visible(key, pd) ? SRXE_CAUSE_KEY_DOMAIN : SRXE_CAUSE_KEY_UNKNOWN;
 	if (access & ~key->access ||
 	    (srxe_key_is_window(key) && !(access & ~IB_ACCESS_LOCAL_WRITE)))
 		return SRXE_CAUSE_KEY_ACCESS;
@@ -72,7 +94,7 @@ enum srxe_cause srxe_key_check(const struct srxe_key *key, u32 value, const void
 /* When this returns, no copy is still using the key. */
 enum srxe_cause srxe_key_invalidate(const void *pd, u32 qpn, u32 value, bool remote)
 {
-	struct srxe_key *key = srxe_key_find(value);
+	struct srxe_key *key = srxe_key_find_own(value, pd);
 	enum srxe_cause cause = SRXE_CAUSE_NONE;
 
 	if (!key)

@@ -5,7 +5,7 @@
 
 #include <linux/rhashtable.h>
 
-#include "verbs/device.h"
+#include "verbs/charge.h"
 
 #define SRXE_REMOTE_ACCESS \
 	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
@@ -24,6 +24,7 @@ struct srxe_key {
 	struct rhash_head node;
 	u32 index;		/* the random upper 24 bits; the low byte is the user's */
 	u8 kind;
+	const struct ib_ucontext *owner;	/* NULL for the kernel; only ever compared */
 	atomic_t writers;	/* waiting for the lock */
 	/* Read-held, with BH off, for as long as the memory is touched. Covers all below. */
 	rwlock_t lock;
@@ -51,6 +52,7 @@ struct srxe_mr {
 	struct ib_umem *umem;
 	struct srxe_odp *odp;
 	atomic_t windows;
+	struct srxe_charge charge;
 
 	/* A fast registration's page list, until its request is executed. */
 	struct {
@@ -99,6 +101,7 @@ void srxe_keys_exit(void);
 int srxe_key_publish(struct srxe_key *key);
 void srxe_key_unpublish(struct srxe_key *key);
 struct srxe_key *srxe_key_find(u32 value);
+struct srxe_key *srxe_key_find_own(u32 value, const struct ib_pd *pd);
 enum srxe_cause srxe_key_check(const struct srxe_key *key, u32 value, const void *pd, u32 access);
 enum srxe_cause srxe_key_invalidate(const void *pd, u32 qpn, u32 value, bool remote);
 

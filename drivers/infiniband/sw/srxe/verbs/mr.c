@@ -35,6 +35,7 @@ static void release_memory(struct srxe_mr *mr)
 		srxe_odp_destroy(mr);
 	ib_umem_release(mr->umem);
 	kvfree(mr->pages);
+	srxe_refund(&mr->charge);
 	srxe_quota_return(to_srxe_device(mr->ib.device), SRXE_OBJECT_MR);
 }
 
@@ -67,22 +68,33 @@ static struct ib_mr *srxe_get_dma_mr(struct ib_pd *pd, int access)
 	return finish_mr(mr, 0);
 }
 
+static int charge_region(struct srxe_mr *mr, unsigned long pages)
+{
+	return srxe_charge(&mr->charge, mr->ib.device, sizeof(*mr) + pages * sizeof(*mr->pages),
+			   "a memory region");
+}
+
 static int pin_pages(struct srxe_mr *mr, u64 start, u64 length, int access)
 {
+	unsigned long count = PFN_UP(offset_in_page(start) + length);
 	struct ib_umem *umem;
 	struct scatterlist *sg;
 	void **page;
 	u32 offset;
-	int i;
+	int err, i;
 
 	if (length > mr->ib.device->attrs.max_mr_size)
 		return -EINVAL;
 	umem = ib_umem_get_va(mr->ib.device, start, length, access);
+	if (umem == ERR_PTR(-ENOMEM) || umem == ERR_PTR(-EPERM))
+		srxe_explain_pin_failure(mr->ib.device, count);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 	mr->umem = umem;
-	mr->pages = kvmalloc_array(DIV_ROUND_UP(ib_umem_offset(umem) + length, PAGE_SIZE),
-				   sizeof(void *), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	err = charge_region(mr, count);
+	if (err)
+		return err;
+	mr->pages = kvmalloc_array(count, sizeof(void *), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!mr->pages)
 		return -ENOMEM;
 	page = mr->pages;
@@ -111,8 +123,9 @@ static struct ib_mr *register_user(struct ib_pd *pd, u64 start, u64 length, u64 
 	mr->key.length = length;
 	mr->ib.iova = iova;
 	mr->ib.length = length;
-	return finish_mr(mr, access & IB_ACCESS_ON_DEMAND ? srxe_odp_create(mr, start, length) :
-							    pin_pages(mr, start, length, access));
+	if (access & IB_ACCESS_ON_DEMAND)
+		return finish_mr(mr, charge_region(mr, 0) ?: srxe_odp_create(mr, start, length));
+	return finish_mr(mr, pin_pages(mr, start, length, access));
 }
 
 static struct ib_mr *srxe_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,

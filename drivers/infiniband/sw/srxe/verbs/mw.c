@@ -6,6 +6,7 @@
 struct srxe_mw {
 	struct ib_mw ib;
 	struct srxe_key *key;
+	struct srxe_charge charge;
 };
 
 void srxe_mw_unbind(struct srxe_key *window)
@@ -56,7 +57,7 @@ static enum srxe_cause check_bind(const struct srxe_key *window, const void *pd,
 /* A bind of no bytes frees a type 1 window. Only the low byte of the new key counts. */
 enum srxe_cause srxe_mw_bind(const void *pd, u32 qpn, const struct srxe_send_wqe *wqe)
 {
-	struct srxe_key *window = srxe_key_find(wqe->rkey);
+	struct srxe_key *window = srxe_key_find_own(wqe->rkey, pd);
 	struct srxe_mr *mr = NULL;
 	enum srxe_cause cause;
 	u64 origin = 0;
@@ -90,6 +91,7 @@ static int srxe_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 {
 	struct srxe_device *dev = to_srxe_device(ibmw->device);
 	struct srxe_key *key = kzalloc(sizeof(*key), GFP_KERNEL_ACCOUNT);
+	struct srxe_mw *mw = container_of(ibmw, struct srxe_mw, ib);
 	int err = key ? srxe_quota_take(dev, SRXE_OBJECT_MW) : -ENOMEM;
 
 	if (err)
@@ -97,14 +99,16 @@ static int srxe_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	rwlock_init(&key->lock);
 	key->kind = ibmw->type == IB_MW_TYPE_1 ? SRXE_KEY_WINDOW_1 : SRXE_KEY_WINDOW_2;
 	key->pd = ibmw->pd;
-	err = srxe_key_publish(key);
+	err = srxe_charge(&mw->charge, ibmw->device, sizeof(*mw) + sizeof(*key),
+			  "a memory window") ?: srxe_key_publish(key);
 	if (err)
 		goto return_quota;
-	container_of(ibmw, struct srxe_mw, ib)->key = key;
+	mw->key = key;
 	ibmw->rkey = key->value;
 	return 0;
 
 return_quota:
+	srxe_refund(&mw->charge);
 	srxe_quota_return(dev, SRXE_OBJECT_MW);
 free_key:
 	kfree(key);
@@ -113,7 +117,8 @@ free_key:
 
 static int srxe_dealloc_mw(struct ib_mw *ibmw)
 {
-	struct srxe_key *key = container_of(ibmw, struct srxe_mw, ib)->key;
+	struct srxe_mw *mw = container_of(ibmw, struct srxe_mw, ib);
+	struct srxe_key *key = mw->key;
 
 	srxe_key_lock(key);
 	srxe_mw_unbind(key);
@@ -122,6 +127,7 @@ static int srxe_dealloc_mw(struct ib_mw *ibmw)
 	srxe_key_unlock(key);
 	srxe_key_unpublish(key);
 	kfree_rcu(key, rcu);
+	srxe_refund(&mw->charge);
 	srxe_quota_return(to_srxe_device(ibmw->device), SRXE_OBJECT_MW);
 	return 0;
 }

@@ -4,6 +4,7 @@
  * and forgets them when the MM says so. An implicit region simply spans the address space, and
  * costs memory only for the pages in use.
  */
+#include <linux/memcontrol.h>
 #include <linux/mmu_notifier.h>
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
@@ -144,10 +145,14 @@ static long walk(struct srxe_odp *odp, unsigned long first, unsigned long count,
 static int fault_in(struct srxe_odp *odp, u64 *address, u64 length, unsigned int gup_flags)
 {
 	unsigned long first = *address >> PAGE_SHIFT, last = (*address + length - 1) >> PAGE_SHIFT;
+	struct mem_cgroup *payer, *usual;
 	long found = 0;
 
 	if (!mmget_not_zero(odp->notifier.mm))
 		return -EFAULT;
+	/* A worker belongs to no user's cgroup, and it allocates page tables and our index. */
+	payer = get_mem_cgroup_from_mm(odp->notifier.mm);
+	usual = set_active_memcg(payer);
 	for (; first <= last; first += found) {
 		if (fatal_signal_pending(current) || !READ_ONCE(odp->key->valid)) {
 			found = -EINTR;
@@ -161,6 +166,8 @@ static int fault_in(struct srxe_odp *odp, u64 *address, u64 length, unsigned int
 			break;
 		cond_resched();
 	}
+	set_active_memcg(usual);
+	mem_cgroup_put(payer);
 	/* The last user of an address space closes its files, and that may wait for us. */
 	mmput_async(odp->notifier.mm);
 	*address = (u64)first << PAGE_SHIFT;
@@ -192,7 +199,9 @@ static void serve_request(struct work_struct *work)
 static bool queue_request(struct srxe_mr *mr, u64 address, u64 length, unsigned int gup_flags,
 			  struct srxe_side *waiter)
 {
-	struct page_request *request = kmalloc(sizeof(*request), GFP_ATOMIC | __GFP_NOWARN);
+	/* A prefetch is always queued by the process that asks for it. */
+	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN | (waiter ? 0 : __GFP_ACCOUNT);
+	struct page_request *request = kmalloc(sizeof(*request), gfp);
 	struct srxe_run *run = this_cpu_ptr(&srxe_runs);
 
 	if (!request)

@@ -292,6 +292,17 @@ static struct srxe_qp *allocate_qp(struct ib_qp *ibqp, const struct ib_qp_init_a
 	return qp;
 }
 
+/* The rings have a charge of their own. */
+static int charge_owner(struct srxe_qp *qp)
+{
+	const struct srxe_requester *req = &qp->tp.req;
+
+	if (qp->tp.params.privileged)
+		return 0;
+	return srxe_charge(&qp->charge, &qp->dev->ib,
+			   sizeof(*qp) + (size_t)req->queue.slots * req->request_size, "a QP");
+}
+
 static int publish(struct srxe_qp *qp)
 {
 	int err;
@@ -327,7 +338,7 @@ static int srxe_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 		goto free_qp;
 	err = udata ? exchange_with_provider(qp, udata) : 0;
 	if (!err)
-		err = publish(qp);
+		err = charge_owner(qp) ?: publish(qp);
 	if (err)
 		goto destroy_queues;
 
@@ -338,6 +349,7 @@ static int srxe_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 	return 0;
 
 destroy_queues:
+	srxe_refund(&qp->charge);
 	destroy_queues(qp);
 free_qp:
 	kfree(qp);
@@ -363,6 +375,7 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	srxe_qp_park(qp, true);
 	srxe_events_stop(&qp->events);
 	srxe_qp_reset(qp);
+	srxe_refund(&qp->charge);
 	destroy_queues(qp);
 	srxe_quota_return(qp->dev, SRXE_OBJECT_QP);
 	srxe_side_retire(&qp->sides[SRXE_SEND_SIDE]);

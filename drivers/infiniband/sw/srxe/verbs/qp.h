@@ -26,6 +26,7 @@ struct srxe_qp {
 	struct srxe_srq *srq;
 	const struct ib_xrcd *xrcd;
 	struct srxe_buffer *buffer;
+	struct srxe_charge charge;
 
 	u64 resent;
 	atomic64_t dropped;

@@ -3,6 +3,8 @@
 
 #include "verbs/ring.h"
 
+#define RING_GFP (GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+
 void srxe_queue_shape(struct srxe_queue *queue, u32 entries, u32 slot_size, u32 max_sge)
 {
 	*queue = (struct srxe_queue){
@@ -39,25 +41,37 @@ static void free_buffer(struct rdma_user_mmap_entry *entry)
 	kfree(buffer);
 }
 
+static int allocate_for_process(struct srxe_buffer *buffer, struct ib_ucontext *context)
+{
+	int err = srxe_charge(&buffer->charge, context->device, buffer->size, "a queue");
+
+	if (err)
+		return err;
+	buffer->memory = __vmalloc(buffer->size, RING_GFP);
+	if (!buffer->memory)
+		return -ENOMEM;
+	return rdma_user_mmap_entry_insert(context, &buffer->entry, buffer->size);
+}
+
 /* Gives memory to one or two queues, passing over one that has not been shaped. */
 struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue *first,
 				       struct srxe_queue *second)
 {
-	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
 	struct srxe_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
-	int err = 0;
+	int err;
 
 	if (!buffer)
 		return ERR_PTR(-ENOMEM);
 	buffer->size = PAGE_ALIGN(ring_bytes(first) + ring_bytes(second));
 	buffer->mappable = udata;
-	buffer->memory = udata ? __vmalloc(buffer->size, gfp) : kvmalloc(buffer->size, gfp);
-	if (!buffer->memory)
-		err = -ENOMEM;
-	else if (udata)
-		err = rdma_user_mmap_entry_insert(context_of(udata), &buffer->entry,
-						  buffer->size);
+	if (udata) {
+		err = allocate_for_process(buffer, context_of(udata));
+	} else {
+		buffer->memory = kvmalloc(buffer->size, RING_GFP);
+		err = buffer->memory ? 0 : -ENOMEM;
+	}
 	if (err) {
+		srxe_refund(&buffer->charge);
 		free_buffer(&buffer->entry);
 		return ERR_PTR(err);
 	}
@@ -71,6 +85,7 @@ struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue
 /* A process that still maps the pages keeps them until it unmaps. */
 void srxe_buffer_destroy(struct srxe_buffer *buffer)
 {
+	srxe_refund(&buffer->charge);
 	if (buffer->mappable)
 		rdma_user_mmap_entry_remove(&buffer->entry);
 	else

@@ -4,13 +4,14 @@
 #define SRXE_VERBS_RING_H
 
 #include "transport/queue.h"
-#include "verbs/device.h"
+#include "verbs/charge.h"
 
 struct srxe_buffer {
 	struct rdma_user_mmap_entry entry;
 	void *memory;
 	size_t size;
 	bool mappable;
+	struct srxe_charge charge;
 };
 
 /* What the provider keeps for a work queue, kept here for a kernel client. */

@@ -129,7 +129,8 @@ static int switch_ring(struct srxe_srq *srq, struct srxe_queue *queue, struct sr
 	spin_lock_irqsave(&srq->poster.lock, flags);
 	queue->index = srq->queue.index;
 	end = queue->index + srxe_queue_posted(&srq->queue);
-	if (end - queue->index <= limit) {
+	/* A process does not post meanwhile, or it could make us copy a whole ring in here. */
+	if (end - queue->index <= limit && (end == copied || !srq->buffer->mappable)) {
 		if (end - copied > end - queue->index)
 			copied = queue->index;
 		srxe_queue_copy_slots(queue, &srq->queue, copied, end);
