@@ -10,8 +10,8 @@ srxe-y := $(addprefix $(srxe-dir)/, main.o \
 	$(addprefix fault/, detour.o event.o judge.o netlink.o spec.o table.o) \
 	$(addprefix net/, buffer.o gid.o multicast.o netdev.o receive.o route.o socket.o \
 		transmit.o) \
-	$(addprefix verbs/, account.o ah.o charge.o cq.o device.o events.o key.o mr.o mw.o odp.o post.o \
-		qp.o qp_attr.o restrack.o ring.o srq.o))
+	$(addprefix verbs/, account.o ah.o charge.o context.o cq.o device.o events.o key.o mr.o \
+		mw.o odp.o post.o qp.o qp_attr.o restrack.o ring.o srq.o))
 
 ccflags-y := -I$(src)/$(srxe-dir) -I$(src)/uapi
 

@@ -92,7 +92,7 @@ static void empty_queues(struct srxe_qp *qp)
 	if (!qp->send.ring)
 		return;
 	forget_requests(&qp->send, qp->verbs.qp.send_cq);
-	qp->doorbell.signaled = qp->send.polled;
+	qp->signaled = qp->send.polled;
 	if (qp->verbs.qp.qp_type != IBV_QPT_XRC_SEND)
 		forget_requests(&qp->recv, qp->verbs.qp.recv_cq);
 }

@@ -54,7 +54,7 @@ static int close_batch(struct srxe_qp *qp, uint32_t end)
 	for (qp->send.index = qp->build_start; qp->send.index != end; qp->send.index++) {
 		const struct srxe_send_wqe *wqe = srxe_slot(&qp->send, qp->send.index);
 
-		qp->doorbell.signaled += qp->signal_all || wqe->flags & SRXE_SEND_SIGNALED;
+		qp->signaled += qp->signal_all || wqe->flags & SRXE_SEND_SIGNALED;
 	}
 	if (end != qp->build_start)
 		doorbell_err = srxe_publish_and_unlock(qp, end - qp->build_start);

@@ -2,6 +2,7 @@
 /* The provider's registration, its context, and address handles. */
 #include "srxe.h"
 
+DECLARE_DRV_CMD(get_context_cmd, IB_USER_VERBS_CMD_GET_CONTEXT, empty, srxe_context_resp);
 DECLARE_DRV_CMD(create_ah_cmd, IB_USER_VERBS_CMD_CREATE_AH, empty, srxe_create_ah_resp);
 
 static int query_device(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
@@ -57,6 +58,7 @@ static void free_context(struct ibv_context *ibv)
 {
 	struct srxe_context *context = to_srxe_context(ibv);
 
+	srxe_unmap(&context->mapping);
 	verbs_uninit_context(&context->verbs);
 	free(context);
 }
@@ -72,18 +74,19 @@ static const struct verbs_context_ops context_ops = {
 
 static struct verbs_context *alloc_context(struct ibv_device *device, int fd, void *private_data)
 {
-	struct ib_uverbs_get_context_resp resp;
+	struct get_context_cmd_resp resp = {};
 	struct srxe_context *context;
 	struct ibv_get_context cmd;
 
 	context = verbs_init_and_alloc_context(device, fd, context, verbs, SRXE_DRIVER_ID);
 	if (!context)
 		return NULL;
-	if (ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), NULL, &resp, sizeof(resp))) {
+	if (ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), NULL, &resp.ibv_resp, sizeof(resp)) ||
+	    srxe_map(&context->mapping, &context->verbs.context, &resp.held)) {
 		free_context(&context->verbs.context);
 		return NULL;
 	}
-	pthread_spin_init(&context->lock, PTHREAD_PROCESS_PRIVATE);
+	srxe_queue_init(&context->held, &context->mapping, &resp.held, 0);
 	verbs_set_ops(&context->verbs, &context_ops);
 	verbs_set_ops(&context->verbs, &srxe_cq_ops);
 	verbs_set_ops(&context->verbs, &srxe_memory_ops);

@@ -22,13 +22,6 @@
 #define store_fenced(word, value)	__atomic_store_n(word, value, __ATOMIC_SEQ_CST)
 #define load_fenced(word)		__atomic_load_n(word, __ATOMIC_SEQ_CST)
 
-struct srxe_context {
-	struct verbs_context verbs;
-	pthread_spinlock_t lock;	/* only ever tried while a send queue's lock is held */
-	struct srxe_qp *holding;	/* the QPs that may hold back their doorbell, or have a backlog */
-	uint32_t idle_polls;
-};
-
 struct srxe_mapping {
 	void *memory;
 	size_t size;
@@ -45,6 +38,15 @@ struct srxe_queue {
 	uint32_t polled;	/* a work queue's completions, in all */
 };
 
+struct srxe_context {
+	struct verbs_context verbs;
+	struct srxe_mapping mapping;
+	/* Its lock covers the rest, and is only ever tried while a send queue's is held. */
+	struct srxe_queue held;
+	struct srxe_qp *bell;	/* the QP that last held back its doorbell, or had a backlog */
+	uint32_t idle_polls;
+};
+
 struct srxe_cq {
 	struct verbs_cq verbs;
 	struct srxe_queue queue;
@@ -54,26 +56,13 @@ struct srxe_cq {
 	struct srxe_cqe current;	/* between ibv_start_poll() and ibv_end_poll() */
 };
 
-/* Under the send queue's lock, but for the link. */
-struct srxe_doorbell {
-	uint32_t held;		/* requests posted since the last ring */
-	uint64_t held_bytes;
-	uint64_t held_at;
-	uint32_t streak;	/* posts since the program last seemed to wait */
-	uint32_t signaled;	/* requests that are to give a completion, in all */
-	uint32_t polls_seen;
-	uint8_t distrust;	/* doubles the streak that counts as a stream */
-	bool streaming;
-	bool listed;
-	struct srxe_qp *next;
-};
-
 struct srxe_qp {
 	struct verbs_qp verbs;
 	struct srxe_queue send;
 	struct srxe_queue recv;
 	struct srxe_mapping mapping;
-	struct srxe_doorbell doorbell;
+	uint32_t signaled;	/* requests that are to give a completion, in all */
+	uint32_t listed_at;	/* its latest entry in the context's ring */
 	uint32_t max_inline;
 	bool signal_all;
 	uint32_t opcodes;	/* a bit for each that this type of QP has */

@@ -8,7 +8,7 @@
 /* "srxe": far above the kernel's own list, which grows. */
 #define SRXE_DRIVER_ID		0x73727865
 /* Above rxe's 1 and 2, so that its provider refuses a device of ours named rxe0. */
-#define SRXE_ABI_VERSION	3
+#define SRXE_ABI_VERSION	4
 
 #define SRXE_MAX_SGE		32
 #define SRXE_MAX_INLINE		1024
@@ -94,16 +94,12 @@ enum srxe_arm {
 };
 
 /*
- * A lease is the kernel's promise to look at a send ring again within SRXE_LEASE_NS. It lets a
- * poster gather small requests for one doorbell. The poster asks for one, or for a renewal, just
- * before it rings; it tests for a grant as it tests the ring's attended flag.
+ * A poster can gather small requests for one doorbell. It adds each QP's number to its context's
+ * ring, unless that is still there; any doorbell then takes the numbers and runs those QPs. Taking
+ * some grants a lease, the kernel's promise to take any more within SRXE_LEASE_NS. The poster tests
+ * the consumer index and the leased flag as it tests a send queue's attended flag.
  */
-enum srxe_lease {
-	SRXE_LEASE_NONE,
-	SRXE_LEASE_ASKED,
-	SRXE_LEASE_GRANTED,
-};
-
+#define SRXE_HELD_QPS 64
 #define SRXE_LEASE_NS 1000000
 
 /*
@@ -126,8 +122,8 @@ struct srxe_ring {
 	__u32 attended;
 	/* The kernel has destroyed the object, as when its device is removed. */
 	__u32 dead;
-	/* Send queue: enum srxe_lease. */
-	__u32 lease;
+	/* A context's ring: nonzero while it has a lease. */
+	__u32 leased;
 	__u32 reserved2[10];
 };
 
@@ -218,6 +214,10 @@ struct srxe_create_ah_resp {
 
 struct srxe_cq_resp {
 	struct srxe_ring_info ring;
+};
+
+struct srxe_context_resp {
+	struct srxe_ring_info held;
 };
 
 struct srxe_create_qp_req {

@@ -10,7 +10,7 @@
  *   ownership of a side (engine/side.c; never waited for with BH off)
  *   a window's key->lock, then a region's
  *   srq->lock or cq->lock, then the poster's or poller's lock of a kernel client
- *   side->inbox_lock
+ *   side->inbox_lock or context->lock
  *
  * The mutexes in net/ are taken inside the RTNL and the core's GID table lock: gid.c's, then
  * socket.c's.
@@ -39,8 +39,8 @@ static const struct {
 	{ srxe_crc32_init, srxe_crc32_exit },
 	{ NULL, srxe_packet_buffers_exit },
 	{ srxe_keys_init, srxe_keys_exit },
-	{ srxe_engine_init, srxe_engine_exit },
 	{ srxe_qps_init, srxe_qps_exit },
+	{ srxe_engine_init, srxe_engine_exit },
 	{ srxe_receive_init, srxe_receive_exit },
 	{ srxe_sockets_init, srxe_sockets_exit },
 	{ srxe_netdev_init, srxe_netdev_exit },

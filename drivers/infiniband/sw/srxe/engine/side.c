@@ -19,6 +19,7 @@ enum ownership {
 	OWNED	= 1 << 0,
 	PENDING	= 1 << 1,	/* there is work that the owner may not have seen */
 	PARKING	= 1 << 2,	/* the owner is to hand the side to a waiting task */
+	QUEUED	= 1 << 3,	/* owned by the worker or doorbell that clears this */
 };
 
 struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
@@ -120,28 +121,13 @@ static void arm_timer(struct srxe_side *side, u64 deadline)
 	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_SOFT);
 }
 
-/* Comes before the side looks at its ring, so that an ending lease leaves nothing behind. */
-static void tend_lease(struct srxe_side *side, struct srxe_ring *ring)
-{
-	if (READ_ONCE(ring->lease) == SRXE_LEASE_ASKED) {
-		WRITE_ONCE(ring->lease, SRXE_LEASE_GRANTED);
-		side->lease_until = ktime_get_ns() + SRXE_LEASE_NS;
-	} else if (side->lease_until && ktime_get_ns() >= side->lease_until) {
-		xchg(&ring->lease, SRXE_LEASE_NONE);
-		side->lease_until = 0;
-	}
-}
-
 static void run_transport(struct srxe_run *run, struct srxe_side *side)
 {
 	struct srxe_transport *tp = &srxe_side_qp(side)->tp;
 	u64 deadline;
 
-	if (side->id == SRXE_SEND_SIDE && tp->req.queue.ring)
-		tend_lease(side, tp->req.queue.ring);
 	deadline = srxe_transport_run(tp, side->id);
 	srxe_train_send(&run->train);
-	deadline = min_not_zero(deadline, side->lease_until);
 	deadline = min_not_zero(deadline, side->release_at);
 	arm_timer(side, min_not_zero(deadline, side->retry_at));
 	if (!side->retry_at || side->budget < STEP_BUDGET)
@@ -220,6 +206,23 @@ static bool release(struct srxe_side *side)
 	return true;
 }
 
+/* The work may still be pending after a doorbell has taken the side, so it holds the QP. */
+static void pass_to_worker(struct srxe_side *side)
+{
+	struct srxe_qp *qp = srxe_side_qp(side);
+
+	refcount_inc(&qp->references);
+	atomic_fetch_or(QUEUED, &side->ownership);
+	if (!queue_work(srxe_workqueue, &side->work))
+		srxe_qp_put(qp);
+}
+
+static bool take_queued(struct srxe_side *side)
+{
+	return atomic_read(&side->ownership) & QUEUED &&
+	       atomic_fetch_andnot(QUEUED, &side->ownership) & QUEUED;
+}
+
 struct srxe_run *srxe_run_begin(void) __acquires(RCU)
 {
 	local_bh_disable();
@@ -237,7 +240,7 @@ void srxe_run_end(struct srxe_run *run) __releases(RCU)
 		list_del_init(&side->ready);
 		if (budget <= 0) {
 			WRITE_ONCE(side->run, NULL);
-			queue_work(srxe_workqueue, &side->work);
+			pass_to_worker(side);
 			continue;
 		}
 		step(run, side);
@@ -260,7 +263,11 @@ void srxe_side_unpark(struct srxe_side *side)
 
 static void resume(struct work_struct *work)
 {
-	srxe_side_unpark(container_of(work, struct srxe_side, work));
+	struct srxe_side *side = container_of(work, struct srxe_side, work);
+
+	if (take_queued(side))
+		srxe_side_unpark(side);
+	srxe_qp_put(srxe_side_qp(side));
 }
 
 void srxe_side_kick(struct srxe_side *side)
@@ -270,7 +277,7 @@ void srxe_side_kick(struct srxe_side *side)
 	/* The stack cannot transmit with interrupts off. */
 	if (irqs_disabled() || in_hardirq()) {
 		if (acquire(side))
-			queue_work(srxe_workqueue, &side->work);
+			pass_to_worker(side);
 		return;
 	}
 	run = srxe_run_begin();
@@ -278,20 +285,34 @@ void srxe_side_kick(struct srxe_side *side)
 	srxe_run_end(run);
 }
 
-/* A process's kick. A fault on its own memory is served here, as if it had touched the page. */
+/*
+ * A process's kick. It does not wait for a worker, which may be waiting for this very CPU. A fault
+ * on its own memory is served here, as if it had touched the page.
+ */
 void srxe_side_ring(struct srxe_side *side)
 {
+	struct srxe_context *context = srxe_side_qp(side)->context;
 	struct srxe_run *run = get_cpu_ptr(&srxe_runs);
 	struct work_struct *errand;
+	bool gathers;
 
 	WRITE_ONCE(run->caller_mm, current->mm);
-	srxe_side_kick(side);
+	srxe_run_begin();
+	gathers = srxe_context_claim_held(context, run);
+	if (take_queued(side))
+		make_ready(run, side);
+	else
+		srxe_run_claim(run, side);
+	srxe_run_end(run);
 	WRITE_ONCE(run->caller_mm, NULL);
 	errand = READ_ONCE(run->errand);
 	WRITE_ONCE(run->errand, NULL);
 	put_cpu_ptr(&srxe_runs);
 	if (errand)
 		errand->func(errand);
+	/* Last, so that the time spent here is not taken from the lease. */
+	if (gathers)
+		srxe_context_grant_lease(context);
 }
 
 void srxe_side_park(struct srxe_side *side)

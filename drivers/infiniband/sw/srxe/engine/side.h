@@ -27,7 +27,6 @@ struct srxe_side {
 	struct srxe_run *run;
 	struct list_head ready;
 	u64 retry_at;
-	u64 lease_until;
 	u64 release_at;		/* of what a fault holds back, or 0 */
 	struct srxe_traffic sent;
 	struct srxe_traffic received;

@@ -11,6 +11,7 @@
 
 #include "fault/hooks.h"
 #include "net/net.h"
+#include "verbs/context.h"
 #include "transport/transport.h"
 
 #define GID_TABLE_LENGTH	256
@@ -42,10 +43,6 @@ struct srxe_pd {
 
 struct srxe_xrcd {
 	struct ib_xrcd ib;
-};
-
-struct srxe_ucontext {
-	struct ib_ucontext ib;
 };
 
 int srxe_quota_take(struct srxe_device *dev, enum srxe_object kind)
@@ -232,16 +229,6 @@ static int srxe_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, 
 	return SRXE_COUNTER_COUNT;
 }
 
-static int srxe_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
-{
-	return 0;
-}
-
-/* Having this as disassociate_ucontext lets the device go while processes hold it. */
-static void srxe_end_ucontext(struct ib_ucontext *context)
-{
-}
-
 static int srxe_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
 	return srxe_quota_take(to_srxe_device(pd->device), SRXE_OBJECT_PD);
@@ -286,9 +273,6 @@ static const struct ib_device_ops device_ops = {
 	.query_pkey = srxe_query_pkey,
 	.alloc_hw_port_stats = srxe_alloc_stats,
 	.get_hw_stats = srxe_get_stats,
-	.alloc_ucontext = srxe_alloc_ucontext,
-	.dealloc_ucontext = srxe_end_ucontext,
-	.disassociate_ucontext = srxe_end_ucontext,
 	.alloc_pd = srxe_alloc_pd,
 	.dealloc_pd = srxe_dealloc_pd,
 	.alloc_xrcd = srxe_accept_xrcd,
@@ -297,13 +281,12 @@ static const struct ib_device_ops device_ops = {
 	SRXE_COMPAT_OPS
 	INIT_RDMA_OBJ_SIZE(ib_pd, srxe_pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_xrcd, srxe_xrcd, ib),
-	INIT_RDMA_OBJ_SIZE(ib_ucontext, srxe_ucontext, ib),
 };
 
 static const struct ib_device_ops *const all_ops[] = {
 	&device_ops, &srxe_ah_ops, &srxe_cq_ops, &srxe_gid_ops, &srxe_mr_ops, &srxe_multicast_ops,
 	&srxe_mw_ops, &srxe_odp_ops, &srxe_post_ops, &srxe_qp_attr_ops, &srxe_qp_ops,
-	&srxe_restrack_ops, &srxe_ring_ops, &srxe_srq_ops,
+	&srxe_context_ops, &srxe_restrack_ops, &srxe_ring_ops, &srxe_srq_ops,
 };
 
 /* The CM tells connections apart by GUID, and MACs repeat: every lo has the same one. */

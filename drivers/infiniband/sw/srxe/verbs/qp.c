@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The creation and destruction of queue pairs. */
+#include <rdma/uverbs_ioctl.h>
+
 #include "engine/engine.h"
 #include "fault/hooks.h"
 #include "verbs/account.h"
@@ -66,7 +68,7 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 	struct srxe_side *recv = &qp->sides[SRXE_RECV_SIDE];
 
 	/* Requests that were left to a lease were posted before whatever the caller does next. */
-	if (READ_ONCE(qp->sides[SRXE_SEND_SIDE].lease_until))
+	if (qp->context && srxe_context_is_holding(qp->context))
 		srxe_side_kick(&qp->sides[SRXE_SEND_SIDE]);
 	if (settle)
 		srxe_detours_hasten(qp);
@@ -249,6 +251,7 @@ static int exchange_with_provider(struct srxe_qp *qp, struct ib_udata *udata)
 	struct srxe_create_qp_req req = {};
 	int err = srxe_read_request(udata, &req, sizeof(req));
 
+	qp->context = rdma_udata_to_drv_context(udata, struct srxe_context, ib);
 	qp->owners[SRXE_SEND_SIDE] = req.send_owner;
 	qp->owners[SRXE_RECV_SIDE] = req.recv_owner;
 	return err ?: srxe_respond(udata, &resp, sizeof(resp));

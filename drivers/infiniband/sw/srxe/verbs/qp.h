@@ -5,6 +5,7 @@
 #include "engine/side.h"
 #include "fault/detour.h"
 #include "net/net.h"
+#include "verbs/context.h"
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
@@ -27,6 +28,7 @@ struct srxe_qp {
 	const struct ib_xrcd *xrcd;
 	struct srxe_buffer *buffer;
 	struct srxe_charge charge;
+	struct srxe_context *context;	/* NULL for a kernel client's and an XRC target */
 
 	u64 resent;
 	atomic64_t dropped;
