@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The provider's registration, its context, and address handles. */
+#include "release.h"
 #include "srxe.h"
 
 DECLARE_DRV_CMD(get_context_cmd, IB_USER_VERBS_CMD_GET_CONTEXT, empty, srxe_context_resp);
@@ -78,6 +79,8 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	struct srxe_context *context;
 	struct ibv_get_context cmd;
 
+	if (srxe_provider_is_stale())
+		return NULL;
 	context = verbs_init_and_alloc_context(device, fd, context, verbs, SRXE_DRIVER_ID);
 	if (!context)
 		return NULL;

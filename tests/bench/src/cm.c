@@ -57,8 +57,11 @@ static struct rdma_cm_id *establish(struct rdma_conn_param *parameters)
 		CHECK(!rdma_get_request(listener, &id));
 		CHECK(!rdma_accept(id, parameters));
 	} else {
-		id = create_id(server);
-		CHECK(!rdma_connect(id, parameters));
+		/* rdma_cm picks siw's port without asking whether TCP has it free. */
+		while (rdma_connect(id = create_id(server), parameters)) {
+			CHECK_EQ(errno, EADDRINUSE);
+			rdma_destroy_ep(id);
+		}
 	}
 	return id;
 }

@@ -75,7 +75,7 @@ static int srxe_alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
 	int err;
 
 	srxe_queue_shape(&context->held, SRXE_HELD_QPS, sizeof(u32), 0);
-	context->buffer = srxe_buffer_create(udata, &context->held, NULL);
+	context->buffer = srxe_buffer_create_for_context(udata, &context->held);
 	if (IS_ERR(context->buffer))
 		return PTR_ERR(context->buffer);
 	spin_lock_init(&context->lock);

@@ -41,9 +41,9 @@ static void free_buffer(struct rdma_user_mmap_entry *entry)
 	kfree(buffer);
 }
 
-static int allocate_for_process(struct srxe_buffer *buffer, struct ib_ucontext *context)
+static int allocate_for_process(struct srxe_buffer *buffer, struct ib_ucontext *context, bool charged)
 {
-	int err = srxe_charge(&buffer->charge, context->device, buffer->size, "a queue");
+	int err = charged ? srxe_charge(&buffer->charge, context->device, buffer->size, "a queue") : 0;
 
 	if (err)
 		return err;
@@ -53,9 +53,8 @@ static int allocate_for_process(struct srxe_buffer *buffer, struct ib_ucontext *
 	return rdma_user_mmap_entry_insert(context, &buffer->entry, buffer->size);
 }
 
-/* Gives memory to one or two queues, passing over one that has not been shaped. */
-struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue *first,
-				       struct srxe_queue *second)
+static struct srxe_buffer *create(struct ib_udata *udata, struct srxe_queue *first,
+				  struct srxe_queue *second, bool charged)
 {
 	struct srxe_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -65,7 +64,7 @@ struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue
 	buffer->size = PAGE_ALIGN(ring_bytes(first) + ring_bytes(second));
 	buffer->mappable = udata;
 	if (udata) {
-		err = allocate_for_process(buffer, context_of(udata));
+		err = allocate_for_process(buffer, context_of(udata), charged);
 	} else {
 		buffer->memory = kvmalloc(buffer->size, RING_GFP);
 		err = buffer->memory ? 0 : -ENOMEM;
@@ -80,6 +79,19 @@ struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue
 	if (ring_bytes(second))
 		second->ring = buffer->memory + ring_bytes(first);
 	return buffer;
+}
+
+/* Gives memory to one or two queues, passing over one that has not been shaped. */
+struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue *first,
+				       struct srxe_queue *second)
+{
+	return create(udata, first, second, true);
+}
+
+/* Opening a device works under any lock limit. The limit on open files bounds these. */
+struct srxe_buffer *srxe_buffer_create_for_context(struct ib_udata *udata, struct srxe_queue *queue)
+{
+	return create(udata, queue, NULL, false);
 }
 
 /* A process that still maps the pages keeps them until it unmaps. */

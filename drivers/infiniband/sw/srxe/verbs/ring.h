@@ -25,6 +25,7 @@ void srxe_queue_shape(struct srxe_queue *queue, u32 entries, u32 slot_size, u32 
 void srxe_queue_shape_for_receives(struct srxe_queue *queue, u32 entries, u32 max_sge);
 struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue *first,
 				       struct srxe_queue *second);
+struct srxe_buffer *srxe_buffer_create_for_context(struct ib_udata *udata, struct srxe_queue *queue);
 void srxe_buffer_destroy(struct srxe_buffer *buffer);
 struct srxe_ring_info srxe_buffer_describe(struct srxe_buffer *buffer,
 					   const struct srxe_queue *queue);
