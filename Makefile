@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # make, make install      module, provider and tools for this system: KVER= KDIR= DESTDIR=
-#                         RDMA_CORE=, and PREFIX= for the tools
+#                         RDMA_CORE= DKMS=, and PREFIX= for the tools
+# make uninstall          undoes make install
+# make deb                the same as Debian packages, in build/deb
 # make demo               two virtual machines that talk over srxe
 # make run SCRIPT=file    your script in such machines: GUESTS= CPUS= KERNEL= ICOUNT= TIMEOUT=
 #                         PACKAGES=
 # make test, make soak    lint and tests; the tests' long forms. ARGS= goes to pytest
 # make bench              srxe against rxe and siw. ARGS= goes to the benchmark
 #
-# Documentation/testing.md has the details.
+# Documentation/setup.md and testing.md have the details.
 
 ifdef KDIR
+DKMS ?= 0
 KVER ?= $(shell cut -s -d'"' -f2 '$(KDIR)/include/generated/utsrelease.h')
 else
 KVER ?= $(shell uname -r)
@@ -18,7 +21,13 @@ KDIR = /lib/modules/$(KVER)/build
 endif
 BUILD ?= build
 PREFIX ?= /usr/local
+DKMS ?= $(if $(DESTDIR),0,$(if $(shell command -v dkms),1,0))
+$(if $(filter 0 1,$(DKMS)),,$(error DKMS must be 0 or 1))
 
+VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
+MODULE_SOURCES = Kbuild drivers uapi
+DKMS_SOURCE = "$$DESTDIR"/usr/src/srxe-$(VERSION)
+UNIT_DIR = "$$DESTDIR$$PREFIX"/lib/systemd/system
 MODULE_BUILD = $(BUILD)/module-$(KVER)
 MODULE_FILE = /lib/modules/$(KVER)/updates/srxe.ko
 PROVIDER_MAKE = $(MAKE) -C userspace-provider O='$(abspath $(BUILD))/provider'
@@ -32,8 +41,9 @@ export DESTDIR PREFIX
 # For a make that runs in another folder.
 WHOLE_DESTDIR = DESTDIR="$(if $(DESTDIR),$$(realpath -m -- "$$DESTDIR"))"
 
-.PHONY: all check-build-folder module provider tools install install-module install-provider
-.PHONY: install-tools clean
+.PHONY: all check-build-folder check-headers check-no-package module provider tools deb clean
+.PHONY: install install-module install-dkms install-source install-provider install-tools
+.PHONY: install-unit uninstall uninstall-module
 .PHONY: host-packages test-packages demo run lint test soak bench
 
 all: module provider tools
@@ -42,13 +52,19 @@ check-build-folder:
 	$(if $(word 2,$(abspath $(BUILD))),$(error Kbuild and rdma-core cannot build under a path \
 		with a space in it: set BUILD= to another folder))
 
-# Before Linux 6.13 objects go beside their sources, so Kbuild gets a tree of links.
-module: check-build-folder
+check-headers:
 	@test -f '$(KDIR)/Makefile' || { \
 		echo 'No kernel headers in $(KDIR): install them, or set KVER= or KDIR=' >&2; exit 1; }
+
+check-no-package:
+	@test -n "$$DESTDIR" || ! dpkg-query -l srxe srxe-dkms 2>/dev/null | grep -q '^.i' || { \
+		echo 'These files belong to packages: apt purge srxe srxe-dkms' >&2; exit 1; }
+
+# Before Linux 6.13 objects go beside their sources, so Kbuild gets a tree of links.
+module: check-build-folder check-headers
 	@mkdir -p '$(MODULE_BUILD)'
 	@find '$(MODULE_BUILD)' -xtype l -delete
-	@cp -rsf $(foreach source,Kbuild drivers uapi,'$(CURDIR)/$(source)') '$(MODULE_BUILD)'
+	@cp -rsf $(foreach source,$(MODULE_SOURCES),'$(CURDIR)/$(source)') '$(MODULE_BUILD)'
 	$(MAKE) -C '$(KDIR)' M='$(abspath $(MODULE_BUILD))' modules
 
 provider: check-build-folder
@@ -57,7 +73,30 @@ provider: check-build-folder
 tools: check-build-folder
 	@+$(TOOLS_MAKE)
 
-install: install-module install-provider install-tools
+# dpkg-buildpackage writes into the tree and beside it, so it gets a copy.
+deb: check-build-folder
+	rm -rf '$(BUILD)/deb'
+	mkdir -p '$(BUILD)/deb/srxe'
+	cp -r $(MODULE_SOURCES) userspace-provider tools system debian Documentation Makefile *.md \
+		'$(BUILD)/deb/srxe'
+	$(if $(RDMA_CORE),RDMA_CORE="$$(realpath -m -- "$$RDMA_CORE")") env -C '$(BUILD)/deb/srxe' \
+		-u MAKEFLAGS DEB_BUILD_OPTIONS="noautodbgsym $$DEB_BUILD_OPTIONS" \
+		dpkg-buildpackage --build=binary --no-sign --no-pre-clean
+
+# User space comes first, so that a build that fails installs nothing.
+install: check-no-package check-headers provider tools
+	@+$(MAKE) $(if $(filter 1,$(DKMS)),install-dkms,install-module)
+	@+$(MAKE) install-provider install-tools install-unit
+	@$(if $(DESTDIR)$(filter 1,$(DKMS)),,echo 'Without DKMS, only Linux $(KVER) has the module.')
+
+install-source:
+	mkdir -p $(DKMS_SOURCE)
+	cp -r $(MODULE_SOURCES) $(DKMS_SOURCE)
+	sed 's/#MODULE_VERSION#/$(VERSION)/' system/dkms.conf >$(DKMS_SOURCE)/dkms.conf
+
+install-dkms: uninstall-module
+	@+$(MAKE) install-source
+	MAKEFLAGS= dkms install srxe/$(VERSION) -k '$(KVER)'
 
 install-module: module
 	install -D -m 644 '$(MODULE_BUILD)/srxe.ko' "$$DESTDIR"'$(MODULE_FILE)'
@@ -68,6 +107,22 @@ install-provider: provider
 
 install-tools: tools
 	@+$(TOOLS_MAKE) install $(WHOLE_DESTDIR)
+
+install-unit:
+	install -D -m 644 -t $(UNIT_DIR) system/srxe@.service
+
+uninstall: check-no-package
+ifeq ($(DESTDIR),)
+	test ! -d /run/systemd/system || systemctl stop 'srxe@*.service'
+	test ! -d /sys/module/srxe || rmmod srxe
+endif
+	@+$(MAKE) uninstall-module
+	@+$(PROVIDER_MAKE) uninstall $(WHOLE_DESTDIR)
+	@+$(TOOLS_MAKE) uninstall $(WHOLE_DESTDIR)
+	rm -f $(UNIT_DIR)/srxe@.service "$$DESTDIR"/etc/systemd/system/*.wants/srxe@*.service
+
+uninstall-module:
+	@system/remove-modules.sh
 
 clean:
 	rm -rf '$(BUILD)'

@@ -8,7 +8,7 @@ PROVIDER_DIR ?= /usr/lib/$(shell $(CC) -print-multiarch)/libibverbs
 CONFIG_DIR ?= /etc/libibverbs.d
 export RDMA_CORE DESTDIR
 
-.PHONY: all install install-built
+.PHONY: all install install-built uninstall
 
 all:
 	@./configure.sh '$(O)' $(CMAKE_FLAGS)
@@ -17,6 +17,10 @@ all:
 install: all
 	@$(MAKE) install-built
 
-install-built:
+# A provider for an earlier libibverbs has another name.
+install-built: uninstall
 	install -D -m 644 -t "$$DESTDIR"'$(PROVIDER_DIR)' '$(O)'/cmake/lib/libsrxe-rdmav*.so
 	install -D -m 644 -t "$$DESTDIR"'$(CONFIG_DIR)' '$(O)/cmake/srxe/srxe.driver'
+
+uninstall:
+	rm -f "$$DESTDIR"'$(PROVIDER_DIR)'/libsrxe-rdmav*.so "$$DESTDIR"'$(CONFIG_DIR)/srxe.driver'

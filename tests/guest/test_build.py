@@ -54,11 +54,15 @@ def test_install_fetches_rdma_core_and_honours_kdir_and_destdir(scratch):
     configuration = "etc/libibverbs.d/srxe.driver"
     tools = {"usr/local/bin/srxe", "usr/local/bin/srxe-interop"}
     tools |= {f"usr/local/share/man/man1/{page.name}" for page in REPO.glob("tools/*.1")}
-    assert files(REPO / target) == {module, library, configuration, *tools}
+    unit = "usr/local/lib/systemd/system/srxe@.service"
+    assert files(REPO / target) == {module, library, configuration, unit, *tools}
     assert (REPO / target / configuration).read_text() == "driver srxe\n"
     assert shell(kernel, f"modinfo -F vermagic '{target}/{module}'").split()[0] == kernel.release
     check_provider(kernel, target / library)
     assert [files(folder) for folder in sources] == before
+
+    shell(kernel, f"make uninstall DESTDIR='{target}'")
+    assert not files(REPO / target)
 
 
 def test_provider_drops_into_rdma_core(scratch):
@@ -77,6 +81,7 @@ def test_provider_drops_into_rdma_core(scratch):
     [
         ("module KVER=0.0", "No kernel headers in /lib/modules/0.0/build"),
         ("module KDIR=/usr/share", "No kernel headers in /usr/share"),
+        ("install DKMS=yes", "DKMS must be 0 or 1"),
         ("provider RDMA_CORE=/usr/share", "/usr/share is not an rdma-core source tree"),
     ],
 )

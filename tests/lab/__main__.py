@@ -68,7 +68,7 @@ def build_only(options: argparse.Namespace) -> None:
         for kernel in chosen:
             print(build.module(kernel), end="")
         if options.provider:
-            print(build.user_space(), end="")
+            print(build.user_space(image.base()), end="")
 
 
 def parser() -> argparse.ArgumentParser:

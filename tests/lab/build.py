@@ -53,13 +53,12 @@ def other_module(kernel: image.Layer, folder: Path, *variables: str) -> str:
     )
 
 
-def user_space() -> str:
+def user_space(layer: image.Layer) -> str:
     """Build and stage the provider and the tools. Returns the compiler's warnings."""
-    base = image.base()
-    folder = _folder(base)
+    folder = _folder(layer)
     return make(
-        base, "install-provider", "install-tools", f"RDMA_CORE={RDMA_CORE}", f"BUILD={folder}",
-        f"DESTDIR={folder}/stage",
+        layer, "install-provider", "install-tools", *layer.toolchain, f"RDMA_CORE={RDMA_CORE}",
+        f"BUILD={folder}", f"DESTDIR={folder}/stage",
     )
 
 
@@ -86,11 +85,13 @@ def programs(layer: image.Layer) -> list[LabError]:
     return failures
 
 
-def initrd(path: Path, kernel: image.Layer, programs_layer: image.Layer | None) -> None:
+def initrd(
+    path: Path, kernel: image.Layer, base: image.Layer, programs_layer: image.Layer | None
+) -> None:
     """Bring everything up to date and write an initramfs that installs it in a guest."""
-    stages = [_folder(kernel) / "stage", _folder(image.base()) / "stage"]
+    stages = [_folder(kernel) / "stage", _folder(base) / "stage"]
     with locked(LOCK):
-        if warnings := module(kernel) + user_space():
+        if warnings := module(kernel) + user_space(base):
             progress(warnings)
         if programs_layer:
             stages.append(BUILD / "programs/stage")

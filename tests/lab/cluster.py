@@ -91,7 +91,7 @@ class Cluster:
         standard = [] if self._minimal else image.standard_packages()
         programs_layer = None if self._minimal else image.with_packages(standard)
         system = image.with_packages(standard + self._packages)
-        build.initrd(folder / "initrd", kernel, programs_layer)
+        build.initrd(folder / "initrd", kernel, image.base(), programs_layer)
         if self.share is None:
             self.share = folder / "share"
             self.share.mkdir()

@@ -61,7 +61,7 @@ class Layer:
 
     @property
     def toolchain(self) -> list[str]:
-        """The variables that Kbuild needs for a kernel layer's compiler."""
+        """The variables that make needs to choose the compiler."""
         return []
 
     @property
@@ -76,8 +76,9 @@ class Layer:
     def command(self, *argv: str | Path) -> list[str | Path]:
         """A command line that runs argv in this root, in the checkout at /srxe."""
         # objtool needs a /proc. This one shows the command's processes and nothing of the host.
+        # make names files in /tmp after its process id, which is the same in every command.
         script = """mount --rbind "$1" "$2/srxe" && mount -t proc -o subset=pid proc "$2/proc" &&
-            shift && exec /usr/sbin/chroot "$@"
+            mount -t tmpfs tmp "$2/tmp" && shift && exec /usr/sbin/chroot "$@"
         """
         return [
             "unshare", "--map-root-user", "--mount", "--pid", "--kill-child",
@@ -116,6 +117,26 @@ def sanitizer_kernel() -> Layer:
     layer = Layer(CACHE / f"sanitizer-{inputs}")
     arguments = [str(below.path), DEFAULT_KERNEL, KERNEL_SUITES[DEFAULT_KERNEL]]
     return _ensure(layer, "the sanitizer kernel", "sanitizer", lambda: arguments, {})
+
+
+def arm64() -> Layer:
+    below = base()
+    layer = Layer(CACHE / f"arm64-{digest(below.path.name, _recipe_text('arm64'))}")
+    return _ensure(
+        layer, "Debian for arm64", "arm64", lambda: [str(below.path), _mirror(), _apt_options()], {}
+    )
+
+
+def fresh(suite: str) -> Layer:
+    """A whole system, not a layer on the base: its disk boots by itself."""
+    control = REPO / "debian/control"
+    needs = re.findall(r"(?m)^Build-Depends:.*(?:\n .*)*", control.read_text())
+    inputs = digest(_recipe_text("common"), _recipe_text("fresh"), *needs)
+    layer = Layer(CACHE / f"{suite}-{inputs}")
+    return _ensure(
+        layer, f"a fresh Debian {suite}", "fresh",
+        lambda: [_mirror(), _apt_options(), suite, str(control)], {},
+    )
 
 
 def linters() -> Layer:

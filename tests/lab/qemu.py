@@ -20,6 +20,8 @@ def kvm_works() -> bool:
 class Machine:
     """What the guests of a cluster have in common."""
 
+    CONSOLE = "ttyS0"
+
     kernel: image.Layer
     system: image.Layer
     initrd: Path
@@ -37,10 +39,9 @@ class Machine:
     def command(self, node: int, scratch: Path, agent_fd: int, wire_fd: int | None) -> list[str]:
         """The console is standard output. wire_fd is a Unix socket to the other guest."""
         wire = "hubport,hubid=0" if wire_fd is None else f"stream,addr.type=fd,addr.str={wire_fd}"
-        layers = [self.kernel.path / "disk.img", *self.system.disks]
         words = [
-            *_program(), "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-            "-smp", self.cpus, "-m", self.memory_mib, *self._processor(),
+            *self._computer(), "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+            "-smp", self.cpus, "-m", self.memory_mib,
             "-kernel", self.kernel.path / "vmlinuz", "-initrd", self.initrd,
             "-append", self._kernel_command_line(node), "-serial", "stdio",
             "-chardev", f"socket,id=agent,fd={agent_fd}",
@@ -48,10 +49,16 @@ class Machine:
             "-netdev", f"{wire},id=wire",
             "-device", f"virtio-net-pci,netdev=wire,mac=52:54:00:00:00:0{node},romfile=",
             *_folder("srxe", REPO, "readonly=on"), *_folder("share", self.share, "readonly=off"),
-            *_disk(scratch, "cache=unsafe"),
-            *(word for layer in layers for word in _disk(layer, "readonly=on")),
+            *(word for path, option in self._disks(scratch) for word in _disk(path, option)),
         ]
         return [str(word) for word in words]
+
+    def _disks(self, scratch: Path) -> list[tuple[Path, str]]:
+        layers = [self.kernel.path / "disk.img", *self.system.disks]
+        return [(scratch, "cache=unsafe"), *((layer, "readonly=on") for layer in layers)]
+
+    def _computer(self) -> list[str | Path]:
+        return [*program(image.base(), "x86_64"), *self._processor()]
 
     def _processor(self) -> list[str]:
         emulated = "max,la57=off,pku=off"
@@ -68,7 +75,7 @@ class Machine:
         hung_task_seconds = 0 if self.icount else 120
         return (
             f"NODE={node} GUESTS={self.guests} "
-            "console=ttyS0 loglevel=5 panic=-1 unknown_nmi_panic log_buf_len=4M printk.devkmsg=on "
+            f"console={self.CONSOLE} loglevel=5 panic=-1 unknown_nmi_panic log_buf_len=4M printk.devkmsg=on "
             "mitigations=off cryptomgr.notests no_timer_check tsc=reliable "
             # A busy host can keep a processor away from its guest for a long time.
             "watchdog_thresh=30 rcupdate.rcu_cpu_stall_timeout=60 "
@@ -76,14 +83,15 @@ class Machine:
         )
 
 
-def _program() -> list[str | Path]:
+def program(layer: image.Layer, architecture: str) -> list[str | Path]:
     """The root's own QEMU: before version 10, carry-less multiplication is far too slow."""
-    usr = image.base().root / "usr"
+    usr = layer.root / "usr"
     libraries = usr / "lib/x86_64-linux-gnu"
     return [
         "env", f"QEMU_MODULE_DIR={libraries}/qemu",
         libraries / "ld-linux-x86-64.so.2", "--library-path", libraries,
-        usr / "bin/qemu-system-x86_64", "-L", usr / "share/seabios", "-L", usr / "share/qemu",
+        usr / f"bin/qemu-system-{architecture}",
+        "-L", usr / "share/seabios", "-L", usr / "share/qemu",
     ]
 
 

@@ -14,7 +14,7 @@ stage=$scratch/stage
 
 rm -rf "$scratch"
 mkdir -p "$scratch"/{bin,dev,modules,proc} "$stage$modules"
-cp /usr/bin/busybox "$scratch/bin/"
+cp "${BUSYBOX-/usr/bin/busybox}" "$scratch/bin/"
 install "$here/init.sh" "$scratch/init"
 install -D -t "$stage/usr/lib/lab" "$here"/{agent.py,start.sh,reset.sh}
 
@@ -26,7 +26,7 @@ ln -s usr/lib "$stage/lib"
 for tree; do
 	tar -c -C "$tree" . | tar -x --keep-directory-symlink --no-same-owner -C "$stage"
 done
-find "$stage" -name '*.ko' -exec strip --strip-debug {} +
+find "$stage" -name '*.ko' -exec "${STRIP-strip}" --strip-debug {} +
 
 # depmod is slow under emulation, so run it here, on the kernel's modules and ours.
 ln -s "$MODULE_ROOT$modules"/{kernel,modules.{order,builtin,builtin.modinfo}} "$stage$modules/"

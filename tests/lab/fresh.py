@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A guest with a newly installed Debian: it has systemd, no srxe, and a disk that lasts."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from . import image
+from .channel import Reply
+from .errors import LabError
+from .guest import Guest
+from .qemu import Machine
+
+SHUTDOWN_SECONDS = 600
+
+
+class FreshMachine(Machine):
+    def _disks(self, scratch: Path) -> list[tuple[Path, str]]:
+        return [(self.system.path / "disk.img", "cache=unsafe")]
+
+
+class FreshSystem:
+    """`folder` takes the disk, and `share`, which the guest sees as /share."""
+
+    def __init__(self, layer: image.Layer, folder: Path):
+        self.share = folder / "share"
+        self.share.mkdir()
+        self._folder = folder
+        subprocess.run(["cp", "--sparse=always", layer.path / "disk.img", folder], check=True)
+        for name in ("vmlinuz", "initrd"):
+            shutil.copy(layer.path / name, self.share)
+        self._boot()
+
+    def reboot(self) -> None:
+        """Into the newest kernel, as a boot loader would."""
+        self.guest.run("""set -e
+            cp "$(printf '%s\\n' /boot/vmlinuz-* | sort -V | tail -n1)" /share/vmlinuz
+            cp "$(printf '%s\\n' /boot/initrd.img-* | sort -V | tail -n1)" /share/initrd""", 300)
+        self.guest.check_kernel_log()
+        # The line closes when QEMU exits, and nothing else ends a request that nobody has made.
+        self.guest.start("systemctl reboot")
+        self.guest.channel.wait(Reply(-1), SHUTDOWN_SECONDS)
+        if not self.guest.channel.closed:
+            raise LabError(f"the guest did not shut down in {SHUTDOWN_SECONDS} s")
+        self.guest.stop()
+        self._boot()
+
+    def close(self) -> None:
+        self.guest.stop()
+        (self._folder / "disk.img").unlink()
+
+    def _boot(self) -> None:
+        machine = FreshMachine(
+            image.Layer(self.share), image.Layer(self._folder), self.share / "initrd", self.share,
+            guests=1, cpus=1, memory_mib=2048, icount=False,
+            kernel_arguments="root=/dev/vda rw net.ifnames=0",
+        )
+        self.guest = Guest(machine, 1, self._folder, None)
+        self.guest.wait_for_boot()
