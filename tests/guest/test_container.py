@@ -5,6 +5,7 @@ import manual
 import pytest
 import stock_tools
 
+from lab.device import Device
 from verbs.network import Port, on_eth0
 from verbs.programs import check_traffic
 
@@ -13,7 +14,7 @@ ADDRESS = "192.0.2.10"
 MAKE_ROOT = r"""set -e
     root=/srv/box
     [ ! -e $root ] || exit 0
-    mkdir -p $root/{dev/infiniband,proc,sys,usr/lib,usr/lib64}
+    mkdir -p $root/{dev/infiniband,sys,usr/lib,usr/lib64}
     ln -s usr/lib usr/lib64 $root
     files=($(which rping verbs_traffic ls) /usr/lib/*/libibverbs/libsrxe-*.so /usr/lib/*/libgcc_s.*)
     libraries=$(ldd "${files[@]}" | grep -oP '\s\K/lib\S+' | sed s,^,/usr, | sort -u)
@@ -35,10 +36,10 @@ def test_container(pair, driver, link):
     peer = on_eth0(far, driver)
     shared = link == "host's" and host.add_link(driver)
     try:
-        host.run("\n".join(["set -e", *(it for it in SET_UP if not shared or "rdma link" not in it)]))
-        device = shared or type(peer.device)(host, "srxe_box")
+        manual.type_in(host, [line for line in SET_UP if not (shared and "rdma link" in line)])
+        device = shared or Device(host, "srxe_box")
         box = Contained(device, ADDRESS, device.gid_index(ADDRESS), "box")
-        assert host.run(box.inside("ls /")).stdout.split() == "dev etc lib lib64 proc sys usr".split()
+        assert host.run(box.inside("ls /")).stdout == "dev\netc\nlib\nlib64\nsys\nusr\n"
 
         server = far.start("rping -s -C 3 -V")
         far.wait_until(stock_tools.CM_LISTENER)

@@ -4,6 +4,7 @@
 import pytest
 import stock_tools
 
+from lab.device import Device
 from verbs.network import ROCE_PORT, Port, between_guests, give_address, on_eth0, set_shortcut
 from verbs.programs import check_traffic, finish_traffic, start_traffic
 
@@ -87,7 +88,8 @@ def test_several_devices_on_one_host(pair, driver, shortcut):
     """Two of them share a cable. The kernel answers its own ARP requests only with accept_local."""
     outer, remote = between_guests(pair, [driver, driver])
     guest = outer.guest
-    guest.run("ip link add end1 type veth peer end2 && sysctl net.ipv4.conf.end{1,2}.accept_local=1")
+    guest.run("ip link add end1 type veth peer end2")
+    guest.run("sysctl net.ipv4.conf.end{1,2}.accept_local=1")
     addresses = {f"end{n}": give_address(guest, f"end{n}", n) for n in (1, 2)}
     ends = [Port.add(guest, driver, address, netdev) for netdev, address in addresses.items()]
     set_shortcut(outer, shortcut)
@@ -119,5 +121,5 @@ def test_rename(pair, driver):
     finally:
         port.guest.run(rename.format("uplink", "eth0"))
     port.guest.run(f"rdma dev set {port.device.name} name srxe_renamed")
-    renamed = type(port.device)(port.guest, "srxe_renamed")
+    renamed = Device(port.guest, "srxe_renamed")
     check_both_ways_to_connect(peer, Port(renamed, port.address, 0).at(port.address))

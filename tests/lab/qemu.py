@@ -74,8 +74,8 @@ class Machine:
         # The instruction clock leaps ahead while a guest waits for its disk.
         hung_task_seconds = 0 if self.icount else 120
         return (
-            f"NODE={node} GUESTS={self.guests} "
-            f"console={self.CONSOLE} loglevel=5 panic=-1 unknown_nmi_panic log_buf_len=4M printk.devkmsg=on "
+            f"NODE={node} GUESTS={self.guests} console={self.CONSOLE} "
+            "loglevel=5 panic=-1 unknown_nmi_panic log_buf_len=4M printk.devkmsg=on "
             "mitigations=off cryptomgr.notests no_timer_check tsc=reliable "
             # A busy host can keep a processor away from its guest for a long time.
             "watchdog_thresh=30 rcupdate.rcu_cpu_stall_timeout=60 "
