@@ -14,6 +14,9 @@ srxe-y := $(addprefix $(srxe-dir)/, main.o \
 		mw.o odp.o post.o qp.o qp_attr.o restrack.o ring.o srq.o))
 
 ccflags-y := -I$(src)/$(srxe-dir) -I$(src)/uapi
+# On x86, GCC otherwise copies and clears even small structures with slow-starting `rep` instructions.
+srxe-strategy := unrolled_loop:256:noalign,libcall:-1:noalign
+ccflags-y += $(call cc-option,-mmemcpy-strategy=$(srxe-strategy) -mmemset-strategy=$(srxe-strategy))
 
 # Stable kernels take backports, so compat.h goes by the headers and not by the version.
 srxe-probe = $(shell grep -qs '$(3)' $(srctree)/include/$(2) && echo -DSRXE_HAVE_$(1))

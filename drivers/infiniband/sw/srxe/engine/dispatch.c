@@ -63,8 +63,12 @@ static struct srxe_qp *find_datagram_qp(const struct srxe_origin *origin, struct
 /* Returns NULL for a packet that is dropped, having counted why. */
 struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_packet *pkt)
 {
-	struct srxe_qp *qp = srxe_qp_find(pkt->dest_qpn);
+	struct srxe_qp *qp = __this_cpu_read(srxe_runs.last_qp);
 
+	if (!qp || qp->tp.params.qpn != pkt->dest_qpn) {
+		qp = srxe_qp_find(pkt->dest_qpn);
+		__this_cpu_write(srxe_runs.last_qp, qp);
+	}
 	if (qp ? qp->type == IB_QPT_UD : pkt->dest_qpn == SRXE_GSI_QPN)
 		qp = find_datagram_qp(origin, qp, pkt);
 	if (!qp) {

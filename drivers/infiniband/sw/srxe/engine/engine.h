@@ -19,9 +19,17 @@ struct srxe_run {
 	bool source_read;
 	u8 source_cause;
 	struct srxe_train train;
+	bool active;
+	/* What was last looked up. RCU keeps them until the run ends. */
+	struct srxe_qp *last_qp;
+	struct srxe_key *last_keys[2];	/* to read and to write */
 	/* While a doorbell is running: its process, and a page fault left for it to serve. */
 	struct mm_struct *caller_mm;
 	struct work_struct *errand;
+	/* And the sides whose timers it has put off. */
+	bool puts_off_timers;
+	u32 timers_owed;
+	struct srxe_side *owing[SRXE_HELD_QPS];
 };
 
 /* Walks a span in contiguous pieces, holding the lock of the key that it is in. */
@@ -46,6 +54,8 @@ int srxe_engine_init(void);
 void srxe_engine_exit(void);
 struct srxe_run *srxe_run_begin(void);
 void srxe_run_end(struct srxe_run *run);
+void srxe_run_postpone(struct srxe_run *run);
+void srxe_run_adopt(struct srxe_run *run, struct list_head *sides);
 bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);
 void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
 bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held);

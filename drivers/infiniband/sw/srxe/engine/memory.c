@@ -4,8 +4,20 @@
 #include "verbs/key.h"
 #include "verbs/qp.h"
 
-static enum srxe_cause check_piece(const struct srxe_key *key, const struct srxe_span *span,
-				   const struct srxe_sge *sge, u32 offset, u32 length)
+#define WRITES (SRXE_ACCESS_LOCAL_WRITE | SRXE_ACCESS_REMOTE_WRITE)
+
+static __always_inline struct srxe_key *find_key(u32 value, bool write)
+{
+	struct srxe_key **last = &this_cpu_ptr(&srxe_runs)->last_keys[write];
+
+	if (!*last || (*last)->value != value || !(*last)->valid)
+		*last = srxe_key_find(value);
+	return *last;
+}
+
+static __always_inline enum srxe_cause
+check_piece(const struct srxe_key *key, const struct srxe_span *span, const struct srxe_sge *sge,
+	    u32 offset, u32 length)
 {
 	enum srxe_cause cause = srxe_key_check(key, sge->key, span->pd, span->access);
 
@@ -36,7 +48,7 @@ enum srxe_cause srxe_env_check(struct srxe_transport *tp, const struct srxe_span
 	for (; sge && length && !cause; length -= piece, offset += piece) {
 		sge = seek(sge, &offset);
 		piece = min(length, sge->length - offset);
-		cause = check_piece(srxe_key_find(sge->key), span, sge, offset, piece);
+		cause = check_piece(find_key(sge->key, span->access & WRITES), span, sge, offset, piece);
 	}
 	return cause;
 }
@@ -77,7 +89,7 @@ static bool needs_region_lock(const struct srxe_key *key)
 	return srxe_key_is_window(key) && key->mr->odp;
 }
 
-void srxe_cursor_close(struct srxe_cursor *cursor)
+static __always_inline void leave_key(struct srxe_cursor *cursor)
 {
 	struct srxe_key *key = cursor->key;
 
@@ -89,14 +101,19 @@ void srxe_cursor_close(struct srxe_cursor *cursor)
 	cursor->key = NULL;
 }
 
+void srxe_cursor_close(struct srxe_cursor *cursor)
+{
+	leave_key(cursor);
+}
+
 static int enter_sge(struct srxe_cursor *cursor)
 {
 	const struct srxe_sge *sge = seek(cursor->sge, &cursor->offset);
 	u32 length = min(cursor->wanted, sge->length - cursor->offset);
-	struct srxe_key *key = srxe_key_find(sge->key);
+	struct srxe_key *key = find_key(sge->key, cursor->write);
 	int cause;
 
-	srxe_cursor_close(cursor);
+	leave_key(cursor);
 	if (!key)
 		return SRXE_CAUSE_KEY_UNKNOWN;
 	hold(key);
@@ -255,8 +272,8 @@ int srxe_env_copy(struct srxe_transport *tp, const struct srxe_span *to,
 		else
 			memcpy(take(&target, piece), take(&source, piece), piece);
 	}
-	srxe_cursor_close(&source);
-	srxe_cursor_close(&target);
+	leave_key(&source);
+	leave_key(&target);
 	if (from->sge) {
 		struct srxe_run *run = this_cpu_ptr(&srxe_runs);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Whoever brings work to an idle side owns it and runs it there and then. Work for a busy side
- * is left for its owner. A run has a budget, and passes what it cannot finish to the workqueue
- * together with the ownership, so no input can hold a CPU.
+ * is left for its owner. A run has a budget, and passes on what it cannot finish together with
+ * the ownership, so no input can hold a CPU.
  */
 #include "engine/engine.h"
 #include "fault/hooks.h"
@@ -10,7 +10,7 @@
 
 /* In packets on the wire. */
 #define STEP_BUDGET	128
-#define RUN_BUDGET	512
+#define RUN_BUDGET	256
 #define INBOX_LIMIT	8192
 #define RETRY_NS	20000U
 #define MAX_RETRY_SHIFT	9
@@ -110,13 +110,22 @@ void srxe_side_retry_soon(struct srxe_side *side)
 	side->retry_at = ktime_get_ns() + (RETRY_NS << side->retries);
 }
 
-/* Lazy: a timer that is due sooner is left alone, and the step that it causes arms it again. */
-static void arm_timer(struct srxe_side *side, u64 deadline)
+/*
+ * Lazy: a timer that is due sooner is left alone, and the step that it causes arms it again. A
+ * doorbell first lets the stack run, since a peer on this host will have answered by then.
+ */
+static void arm_timer(struct srxe_run *run, struct srxe_side *side, u64 deadline)
 {
 	u64 armed = READ_ONCE(side->timer_at);
 
+	WRITE_ONCE(side->owes_timer, false);
 	if (!deadline || (armed && armed <= deadline))
 		return;
+	if (run->puts_off_timers && run->timers_owed < ARRAY_SIZE(run->owing)) {
+		WRITE_ONCE(side->owes_timer, true);
+		run->owing[run->timers_owed++] = side;
+		return;
+	}
 	WRITE_ONCE(side->timer_at, deadline);
 	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_SOFT);
 }
@@ -129,7 +138,7 @@ static void run_transport(struct srxe_run *run, struct srxe_side *side)
 	deadline = srxe_transport_run(tp, side->id);
 	srxe_train_send(&run->train);
 	deadline = min_not_zero(deadline, side->release_at);
-	arm_timer(side, min_not_zero(deadline, side->retry_at));
+	arm_timer(run, side, min_not_zero(deadline, side->retry_at));
 	if (!side->retry_at || side->budget < STEP_BUDGET)
 		side->retries = 0;
 	else if (side->retries < MAX_RETRY_SHIFT)
@@ -225,31 +234,64 @@ static bool take_queued(struct srxe_side *side)
 
 struct srxe_run *srxe_run_begin(void) __acquires(RCU)
 {
+	struct srxe_run *run;
+
 	local_bh_disable();
 	rcu_read_lock();
-	return this_cpu_ptr(&srxe_runs);
+	run = this_cpu_ptr(&srxe_runs);
+	run->active = true;
+	return run;
+}
+
+/* Takes over the sides that an earlier run has passed to a poll. */
+void srxe_run_adopt(struct srxe_run *run, struct list_head *sides)
+{
+	struct srxe_side *side, *next;
+
+	list_for_each_entry_safe(side, next, sides, ready)
+		make_ready(run, side);
+	INIT_LIST_HEAD(sides);
+}
+
+/*
+ * Ends a run without stepping its sides. One that sends packets goes on on this CPU, where its
+ * last ones may still be queued: from another it could overtake them.
+ */
+void srxe_run_postpone(struct srxe_run *run) __releases(RCU)
+{
+	while (!list_empty(&run->ready)) {
+		struct srxe_side *side = list_first_entry(&run->ready, struct srxe_side, ready);
+
+		list_del_init(&side->ready);
+		WRITE_ONCE(side->run, NULL);
+		if (srxe_side_qp(side)->tp.params.lossless)
+			pass_to_worker(side);
+		else
+			srxe_pass_to_poll(&side->ready);
+	}
+	run->active = false;
+	run->puts_off_timers = false;
+	run->last_qp = NULL;
+	run->last_keys[0] = NULL;
+	run->last_keys[1] = NULL;
+	rcu_read_unlock();
+	local_bh_enable();
 }
 
 void srxe_run_end(struct srxe_run *run) __releases(RCU)
 {
 	int budget = RUN_BUDGET;
 
-	while (!list_empty(&run->ready)) {
+	while (budget > 0 && !list_empty(&run->ready)) {
 		struct srxe_side *side = list_first_entry(&run->ready, struct srxe_side, ready);
 
 		list_del_init(&side->ready);
-		if (budget <= 0) {
-			WRITE_ONCE(side->run, NULL);
-			pass_to_worker(side);
-			continue;
-		}
 		step(run, side);
 		budget -= STEP_BUDGET - side->budget + 1;
 		if (!release(side))
 			make_ready(run, side);
 	}
-	rcu_read_unlock();
-	local_bh_enable();
+	srxe_run_postpone(run);
 }
 
 /* The caller owns the side. */
@@ -285,6 +327,16 @@ void srxe_side_kick(struct srxe_side *side)
 	srxe_run_end(run);
 }
 
+static void arm_owed_timers(struct srxe_run *run)
+{
+	while (run->timers_owed) {
+		struct srxe_side *side = run->owing[--run->timers_owed];
+
+		if (READ_ONCE(side->owes_timer))
+			srxe_side_kick(side);
+	}
+}
+
 /*
  * A process's kick. It does not wait for a worker, which may be waiting for this very CPU. A fault
  * on its own memory is served here, as if it had touched the page.
@@ -297,13 +349,17 @@ void srxe_side_ring(struct srxe_side *side)
 	bool gathers;
 
 	WRITE_ONCE(run->caller_mm, current->mm);
+	rcu_read_lock();
 	srxe_run_begin();
+	run->puts_off_timers = true;
 	gathers = srxe_context_claim_held(context, run);
 	if (take_queued(side))
 		make_ready(run, side);
 	else
 		srxe_run_claim(run, side);
 	srxe_run_end(run);
+	arm_owed_timers(run);
+	rcu_read_unlock();
 	WRITE_ONCE(run->caller_mm, NULL);
 	errand = READ_ONCE(run->errand);
 	WRITE_ONCE(run->errand, NULL);

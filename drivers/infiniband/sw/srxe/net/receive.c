@@ -11,11 +11,14 @@
 #include "verbs/qp.h"
 
 #define BACKLOG_LIMIT	16384
-#define BATCH_PACKETS	256
+/* More than a run sends, so that a sender on this CPU cannot outrun the poll. */
+#define BATCH_PACKETS	320
 
 struct receiver {
 	struct napi_struct napi;
-	struct sk_buff_head backlog;	/* touched only by its CPU, with BH off */
+	/* Touched only by its CPU, with BH off. */
+	struct sk_buff_head backlog;
+	struct list_head sides;		/* that are owned, and wait for the poll to step them */
 	u8 scratch[SRXE_MAX_PACKET];
 };
 
@@ -71,6 +74,11 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 	return 1;
 }
 
+static bool is_idle(const struct receiver *receiver)
+{
+	return skb_queue_empty(&receiver->backlog) && list_empty(&receiver->sides);
+}
+
 static int poll(struct napi_struct *napi, int budget)
 {
 	struct receiver *receiver = container_of(napi, struct receiver, napi);
@@ -78,6 +86,7 @@ static int poll(struct napi_struct *napi, int budget)
 	struct sk_buff *skb;
 	int done = 0;
 
+	srxe_run_adopt(run, &receiver->sides);
 	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
 		run->arrival = skb;
 		done += process(run, receiver, skb);
@@ -85,11 +94,32 @@ static int poll(struct napi_struct *napi, int budget)
 	}
 	run->arrival = NULL;
 	srxe_run_end(run);
-	if (!skb_queue_empty(&receiver->backlog))
+	if (!is_idle(receiver))
 		return budget;
 	done = min(done / (BATCH_PACKETS / NAPI_POLL_WEIGHT), budget - 1);
 	napi_complete_done(napi, done);
 	return done;
+}
+
+/* With BH off. */
+void srxe_pass_to_poll(struct list_head *side)
+{
+	struct receiver *receiver = this_cpu_ptr(receivers);
+
+	list_add_tail(side, &receiver->sides);
+	napi_schedule(&receiver->napi);
+}
+
+/* A program may be waiting for this packet. Only its ACK has to wait for the end of the batch. */
+static void process_first(struct receiver *receiver, struct sk_buff *skb)
+{
+	struct srxe_run *run = srxe_run_begin();
+
+	run->arrival = skb;
+	process(run, receiver, skb);
+	run->arrival = NULL;
+	srxe_run_postpone(run);
+	consume_skb(skb);
 }
 
 int srxe_receive(struct sock *sk, struct sk_buff *skb)
@@ -108,6 +138,11 @@ int srxe_receive(struct sock *sk, struct sk_buff *skb)
 	skb_orphan(skb);
 	skb_ext_reset(skb);
 	skb->dev = NULL;
+	/* Some devices deliver from within their transmit, and so from within a run. */
+	if (is_idle(receiver) && !__this_cpu_read(srxe_runs.active)) {
+		process_first(receiver, skb);
+		return 0;
+	}
 	__skb_queue_tail(&receiver->backlog, skb);
 	if (skb_queue_len(&receiver->backlog) == 1)
 		napi_schedule(&receiver->napi);
@@ -128,6 +163,7 @@ int srxe_receive_init(void)
 		struct receiver *receiver = per_cpu_ptr(receivers, cpu);
 
 		__skb_queue_head_init(&receiver->backlog);
+		INIT_LIST_HEAD(&receiver->sides);
 		set_bit(NAPI_STATE_NO_BUSY_POLL, &receiver->napi.state);
 		netif_napi_add(napi_owner, &receiver->napi, poll);
 		napi_enable(&receiver->napi);

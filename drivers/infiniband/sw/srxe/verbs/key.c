@@ -67,7 +67,7 @@ struct srxe_key *srxe_key_find(u32 value)
 }
 
 /* A failure must not tell a process which numbers are keys of others. */
-static bool is_visible(const struct srxe_key *key, const struct ib_pd *pd)
+bool srxe_key_is_visible(const struct srxe_key *key, const struct ib_pd *pd)
 {
 	return pd && key->owner == owner_of(pd);
 }
@@ -76,19 +76,7 @@ struct srxe_key *srxe_key_find_own(u32 value, const struct ib_pd *pd)
 {
 	struct srxe_key *key = srxe_key_find(value);
 
-	return key && is_visible(key, pd) ? key : NULL;
-}
-
-enum srxe_cause srxe_key_check(const struct srxe_key *key, u32 value, const void *pd, u32 access)
-{
-	if (!key || !key->valid || key->value != value)
-		return SRXE_CAUSE_KEY_UNKNOWN;
-	if (key->pd != pd)
-		return is_visible(key, pd) ? SRXE_CAUSE_KEY_DOMAIN : SRXE_CAUSE_KEY_UNKNOWN;
-	if (access & ~key->access ||
-	    (srxe_key_is_window(key) && !(access & ~IB_ACCESS_LOCAL_WRITE)))
-		return SRXE_CAUSE_KEY_ACCESS;
-	return SRXE_CAUSE_NONE;
+	return key && srxe_key_is_visible(key, pd) ? key : NULL;
 }
 
 /* When this returns, no copy is still using the key. */

@@ -95,6 +95,21 @@ static inline bool srxe_key_covers(const struct srxe_key *key, u64 addr, u64 len
 	       addr - key->iova <= key->length - length;
 }
 
+bool srxe_key_is_visible(const struct srxe_key *key, const struct ib_pd *pd);
+
+static inline enum srxe_cause srxe_key_check(const struct srxe_key *key, u32 value, const void *pd,
+					     u32 access)
+{
+	if (!key || !key->valid || key->value != value)
+		return SRXE_CAUSE_KEY_UNKNOWN;
+	if (key->pd != pd)
+		return srxe_key_is_visible(key, pd) ? SRXE_CAUSE_KEY_DOMAIN : SRXE_CAUSE_KEY_UNKNOWN;
+	if (access & ~key->access ||
+	    (srxe_key_is_window(key) && !(access & ~IB_ACCESS_LOCAL_WRITE)))
+		return SRXE_CAUSE_KEY_ACCESS;
+	return SRXE_CAUSE_NONE;
+}
+
 /* key.c */
 int srxe_keys_init(void);
 void srxe_keys_exit(void);
@@ -102,7 +117,6 @@ int srxe_key_publish(struct srxe_key *key);
 void srxe_key_unpublish(struct srxe_key *key);
 struct srxe_key *srxe_key_find(u32 value);
 struct srxe_key *srxe_key_find_own(u32 value, const struct ib_pd *pd);
-enum srxe_cause srxe_key_check(const struct srxe_key *key, u32 value, const void *pd, u32 access);
 enum srxe_cause srxe_key_invalidate(const void *pd, u32 qpn, u32 value, bool remote);
 
 /* mr.c */

@@ -41,6 +41,27 @@ struct srxe_opcode {
 
 extern const struct srxe_opcode srxe_opcodes[256];
 
-u8 srxe_opcode_of(const struct srxe_packet *pkt);
+static inline u8 srxe_opcode_of(const struct srxe_packet *pkt)
+{
+	/* Indexed by position: Middle, First, Last, Only. */
+	static const u8 codes[][4] = {
+		[SRXE_OP_SEND]		= { 0x01, 0x00, 0x02, 0x04 },
+		[SRXE_OP_WRITE]		= { 0x07, 0x06, 0x08, 0x0a },
+		[SRXE_OP_READ_RESPONSE]	= { 0x0e, 0x0d, 0x0f, 0x10 },
+		[SRXE_OP_READ]		= { [SRXE_ONLY] = 0x0c },
+		[SRXE_OP_ACK]		= { [SRXE_ONLY] = 0x11 },
+		[SRXE_OP_ATOMIC_ACK]	= { [SRXE_ONLY] = 0x12 },
+		[SRXE_OP_CMP_SWAP]	= { [SRXE_ONLY] = 0x13 },
+		[SRXE_OP_FETCH_ADD]	= { [SRXE_ONLY] = 0x14 },
+		[SRXE_OP_FLUSH]		= { [SRXE_ONLY] = 0x1c },
+		[SRXE_OP_ATOMIC_WRITE]	= { [SRXE_ONLY] = 0x1d },
+	};
+
+	if (pkt->op == SRXE_OP_CNP)
+		return SRXE_OPCODE_CNP;
+	if (pkt->flags & SRXE_INV)
+		return pkt->service | (pkt->flags & SRXE_FIRST ? 0x17 : 0x16);
+	return pkt->service | (codes[pkt->op][pkt->flags & SRXE_ONLY] + !!(pkt->flags & SRXE_IMM));
+}
 
 #endif
