@@ -5,10 +5,11 @@ import ctypes
 import json
 import os
 import time
+from dataclasses import dataclass
 
 from .model import KIB, Plan
 from .paths import End
-from .tools import TCP_LISTENER, run_both
+from .tools import TCP_LISTENER, Verbs, run_both
 
 
 class Iperf:
@@ -23,6 +24,40 @@ class Iperf:
             (TCP_LISTENER, self.PORT),
         )
         return {"bandwidth": json.loads(output)["end"]["sum_received"]["bits_per_second"] / 8}
+
+
+@dataclass(frozen=True)
+class BatchedSenders:
+    """The faster of UDP GSO and pktgen, with frames that would carry `size` bytes of RoCE."""
+
+    size: int
+
+    needs_two_processors = False
+    HEADERS = 58  # Ethernet, IPv4, UDP, a base transport header and an ICRC
+    # $1: address, $2: frame size, $3: seconds. Prints the microseconds that it has sent for.
+    PKTGEN = """
+        modprobe pktgen
+        read -r _ _ netdev _ < <(ip route get "$1")
+        read -r _ _ mac _ < <(ip neighbour show "$1" dev "$netdev")
+        cd /proc/net/pktgen
+        trap 'echo rem_device_all >kpktgend_0' EXIT
+        echo "add_device $netdev" >kpktgend_0
+        for line in "dst $1" "dst_mac $mac" "pkt_size $2" "count 0"; do echo "$line" >$netdev; done
+        # veth refuses bursts.
+        echo "burst 32" 2>/dev/null >$netdev || true
+        timeout -s INT "$3" bash -c 'echo start >pgctrl' 2>/dev/null || true
+        grep -oP 'Result: OK: \\K\\d+' $netdev"""
+    UNWANTED_DATAGRAMS = "awk '/^Udp: [0-9]/ { print $3 }' /proc/net/snmp"
+
+    def measure(self, client: End, server: End, plan: Plan, notes: dict) -> dict[str, float]:
+        gso = Verbs(test="udp_stream", size=self.size).measure(client, server, plan, notes)["rate"]
+        before = int(server.shell.script(self.UNWANTED_DATAGRAMS))
+        sent_for = client.shell.script(
+            self.PKTGEN, server.address, self.size + self.HEADERS, plan.seconds
+        )
+        pktgen = (int(server.shell.script(self.UNWANTED_DATAGRAMS)) - before) / int(sent_for) * 1e6
+        rate = max(gso, pktgen)
+        return {"rate": rate, "bandwidth": rate * self.size, "gso": gso, "pktgen": pktgen}
 
 
 class CopyAndCrc:

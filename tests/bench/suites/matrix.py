@@ -2,7 +2,7 @@
 """Every kind of work on every path, against the faster peer."""
 
 from ..applications import AllReduce, Nfs, Nvme, Ucx
-from ..limits import CopyAndCrc, Iperf
+from ..limits import BatchedSenders, CopyAndCrc, Iperf
 from ..model import BEST_PEER, GIB, KIB, MIB, NO_DRIVER, OURS, Row, Target, size_name
 from ..tools import Verbs
 
@@ -10,8 +10,8 @@ ROCE = (OURS, "rxe")
 PATH_MTUS = {1500: 1024, 9000: 4096}
 WAITS = {"polling": 0, "sleeping": 1}
 
-FULL_FRAMES = "limit: UDP GSO, full frames"
-SMALL_FRAMES = "limit: UDP GSO, 64 B"
+FULL_FRAMES = "limit: pktgen or UDP GSO, full frames"
+SMALL_FRAMES = "limit: pktgen or UDP GSO, 64 B"
 COPY_AND_CRC = "limit: copy and CRC"
 UDP_ROUND_TRIP = "limit: UDP round trip, {}"
 
@@ -38,7 +38,7 @@ def bandwidth_rows(mtu: int, on_the_wire: bool) -> list[Row]:
     four_times_rxe = Target("bandwidth", 4, "rxe", limits=limits)
     return [
         limit("TCP, for comparison", Iperf(), "bandwidth"),
-        limit(FULL_FRAMES, Verbs(test="udp_stream", size=PATH_MTUS[mtu]), "bandwidth"),
+        limit(FULL_FRAMES, BatchedSenders(PATH_MTUS[mtu]), "bandwidth"),
         limit(COPY_AND_CRC, CopyAndCrc(), "bandwidth"),
         *(
             Row(
@@ -59,7 +59,7 @@ def rate_rows(on_the_wire: bool) -> list[Row]:
         ("uc", "send", 64), ("ud", "send", 64), ("rc", "fetch_add", 8),
     ]
     return [
-        limit(SMALL_FRAMES, Verbs(test="udp_stream", size=64), "rate"),
+        limit(SMALL_FRAMES, BatchedSenders(64), "rate"),
         *(
             Row(
                 f"{qp.upper()} {verb} {size} B{', lists of 32' * lists}{', ibv_wr_*' * extended}",
