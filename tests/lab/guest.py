@@ -18,6 +18,7 @@ from .qemu import Machine
 BOOT_SECONDS = 120
 ANSWER_SECONDS = 60
 PANIC_SECONDS = 15
+SANITIZER_SLOWNESS = 5
 KERNEL_TROUBLE = re.compile(
     r"^(-+\[ cut here|WARNING:|BUG[: ]|kernel BUG|Oops|UBSAN:|Call Trace:|watchdog: BUG"
     r"|INFO: task .* blocked|rcu: INFO:|unregister_netdevice: waiting|ref_tracker:)",
@@ -28,6 +29,7 @@ KERNEL_TROUBLE = re.compile(
 class Guest:
     def __init__(self, machine: Machine, node: int, folder: Path, wire: socket.socket | None):
         self.node = node
+        self._slowness = SANITIZER_SLOWNESS if machine.kernel.release.endswith("-sanitizer") else 1
         self.ip4 = f"192.0.2.{node}"
         self.ip6 = f"2001:db8::{node}"
         self._console = folder / f"console{node}"
@@ -59,7 +61,7 @@ class Guest:
 
     def wait_until(self, script: str, timeout: float = 60) -> Result:
         """Repeat bash text until it succeeds."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + timeout * self._slowness
         while (result := self.run(script, timeout, check=False)).returncode:
             if time.monotonic() > deadline:
                 raise CommandTimeout(
@@ -99,7 +101,7 @@ class Guest:
         return reply
 
     def wait_for(self, reply: Reply, timeout: float | None) -> bool:
-        complete = self.channel.wait(reply, timeout)
+        complete = self.channel.wait(reply, timeout and timeout * self._slowness)
         if not complete and self.channel.closed:
             raise self._died("has stopped")
         return complete
