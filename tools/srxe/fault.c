@@ -2,7 +2,6 @@
 /* The fault command. */
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -136,10 +135,9 @@ static int wait_for(pid_t program, const sigset_t *signals)
 static int run_program(char **argv)
 {
 	static const int awaited[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM };
-	posix_spawnattr_t attributes;
 	sigset_t signals, before;
 	pid_t program;
-	int err;
+	int status;
 
 	/* A daemon that the program starts then stays our descendant, and so under the fault. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -148,15 +146,18 @@ static int run_program(char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(awaited); i++)
 		sigaddset(&signals, awaited[i]);
 	sigprocmask(SIG_BLOCK, &signals, &before);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &before);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	err = posix_spawnp(&program, argv[0], NULL, &attributes, argv, environ);
-	posix_spawnattr_destroy(&attributes);
-	if (!err)
+	program = fork();
+	if (program > 0)
 		return wait_for(program, &signals);
-	fprintf(stderr, "srxe: %s cannot be started: %s\n", quoted(argv[0]), strerror(err));
-	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_START;
+	if (!program) {
+		sigprocmask(SIG_SETMASK, &before, NULL);
+		execvp(argv[0], argv);
+	}
+	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_START;
+	fprintf(stderr, "srxe: %s cannot be started: %m\n", quoted(argv[0]));
+	if (!program)
+		_exit(status);
+	return status;
 }
 
 static void refresh(const struct srxe_fault_info *listed, void *ours)

@@ -47,7 +47,7 @@ static bool watches_packets(const struct srxe_fault *fault)
 /* A QP that went without its fault would make a test pass for nothing. */
 static void bind(struct srxe_fault *fault, struct srxe_qp *qp)
 {
-	struct srxe_binding *binding = kzalloc(sizeof(*binding), GFP_KERNEL | __GFP_NOFAIL);
+	struct srxe_binding *binding = kzalloc(sizeof(*binding), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
 
 	binding->fault = fault;
 	binding->rank = fault->bound++;
@@ -179,9 +179,9 @@ static int publish(struct srxe_fault *fault, const char **why)
 		return -ENOENT;
 	last_id++;
 	list_add_tail(&fault->in_table, &table);
-	static_branch_inc(&srxe_faults_set);
 	ibdev_info(&fault->dev->ib, "fault %u is set: %s\n", fault->id,
 		   srxe_fault_name(fault->spec.kind));
+	static_branch_inc(&srxe_faults_set);
 	if (!watches_packets(fault) && !strikes_qps_at_once(fault)) {
 		srxe_fault_count_hit(fault);
 		srxe_fault_strike_device(fault);
