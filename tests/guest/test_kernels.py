@@ -66,6 +66,21 @@ def test_with_rxe(pair, driver):
     check_traffic(*ports, rounds=2)
 
 
+def test_long_messages_stay_in_order_beside_an_idle_processor(guest):
+    port, peer = over_veth(guest, ["srxe", "srxe"])
+
+    def start(end, *more):
+        words = f"-d {end.device.name} -g {end.gid_index} address={peer.address} {' '.join(more)}"
+        settings = "qp=uc op=write size=4194304 depth=2 milliseconds=500"
+        return guest.start(end.inside(f"taskset -c 0 bench_verbs {words} {settings}"))
+
+    for job in [start(peer, "serve=1"), start(port)]:
+        job.wait(120)
+    counters = peer.device.counters()
+    assert counters["rx_packets"] > 8192
+    assert (counters["drop_out_of_order"], counters["drop_backlog"]) == (0, 0)
+
+
 def test_namespaces_port_state_and_removal(guest):
     port, peer = over_veth(guest, ["srxe", "srxe"])
     stock_tools.rping(port, peer)

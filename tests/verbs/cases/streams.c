@@ -6,6 +6,8 @@
 #define STRIDE 128
 #define ROUNDS 50
 #define THREADS 3
+/* More than a context can hold back at once. */
+#define MANY_QPS 80
 
 static struct ibv_send_wr *post_stream(struct pair pair)
 {
@@ -44,7 +46,44 @@ CASE(leave_before_their_qp_is_destroyed)
 	ping(other);
 }
 
-static struct pair pairs[THREADS];
+CASE(wake_a_poster_that_armed_its_cq_first)
+{
+	struct ibv_qp_init_attr_ex init = qp_defaults(near, IBV_QPT_RC);
+	struct pair pair;
+
+	init.send_cq = cq_create(near, QUEUE_DEPTH, ibv_create_comp_channel(near->context));
+	pair = connected_from(init);
+	for (int round = 0; round < ROUNDS; round++) {
+		struct ibv_send_wr *last;
+
+		CHECK_OK(ibv_req_notify_cq(init.send_cq, 0));
+		last = post_stream(pair);
+		expect_cq_event(init.send_cq);
+		expect_sent(pair.a, last);
+		await_stream(pair);
+	}
+}
+
+static struct pair pairs[MANY_QPS];
+
+/* The QP that was posted to last goes, and must not take the others' doorbells with it. */
+CASE(across_many_qps)
+{
+	for (int i = 0; i < MANY_QPS; i++)
+		pairs[i] = connected(IBV_QPT_RC);
+	for (int round = 0; round < 4; round++) {
+		int count = MANY_QPS - round;
+
+		for (int i = 0; i < count; i++)
+			post(pairs[i].a, unsignalled(small_write(pairs[i], round * STRIDE)));
+		if (round % 2)
+			CHECK_OK(ibv_destroy_qp(pairs[count - 1].a->qp));
+		for (int i = 0; i < count; i++)
+			await_small_write(pairs[i], round * STRIDE);
+	}
+	for (int i = 0; i < MANY_QPS; i++)
+		pair_verify(pairs[i]);
+}
 
 static void stream_and_poll(int thread)
 {

@@ -127,7 +127,7 @@ static void arm_timer(struct srxe_run *run, struct srxe_side *side, u64 deadline
 		return;
 	}
 	WRITE_ONCE(side->timer_at, deadline);
-	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_SOFT);
+	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_PINNED_SOFT);
 }
 
 static void run_transport(struct srxe_run *run, struct srxe_side *side)
@@ -404,7 +404,7 @@ void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
 	side->ip_id = get_random_u32();
 	INIT_LIST_HEAD(&side->ready);
 	spin_lock_init(&side->inbox_lock);
-	hrtimer_setup(&side->timer, expire, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+	hrtimer_setup(&side->timer, expire, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
 	INIT_WORK(&side->work, resume);
 }
 

@@ -41,7 +41,7 @@ void srxe_context_grant_lease(struct srxe_context *context)
 	spin_lock_bh(&context->lock);
 	if (!context->lease_until) {
 		WRITE_ONCE(context->held.ring->leased, 1);
-		hrtimer_start(&context->timer, until, HRTIMER_MODE_ABS_SOFT);
+		hrtimer_start(&context->timer, until, HRTIMER_MODE_ABS_PINNED_SOFT);
 	}
 	WRITE_ONCE(context->lease_until, until);
 	spin_unlock_bh(&context->lock);
@@ -79,7 +79,7 @@ static int srxe_alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
 	if (IS_ERR(context->buffer))
 		return PTR_ERR(context->buffer);
 	spin_lock_init(&context->lock);
-	hrtimer_setup(&context->timer, end_lease, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+	hrtimer_setup(&context->timer, end_lease, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
 	resp.held = srxe_buffer_describe(context->buffer, &context->held);
 	err = srxe_respond(udata, &resp, sizeof(resp));
 	if (err)
