@@ -11,6 +11,7 @@ import pytest
 
 from bench.guests import Lab
 from bench.model import BEST_PEER, NO_DRIVER, Plan, Row, Sample, Target
+from bench.profiled import count_owners
 from bench.report import MET, MET_AT_LIMIT, MISSED, UNJUDGED, Results
 from bench.suites import ROWS, with_references
 from bench.tools import Verbs
@@ -79,6 +80,13 @@ def test_fairness_and_shares_of_the_link():
     assert Verbs(link_bits=800).figures(result) == {
         "bandwidth": 50, "fairness": 0.5, "link share": 0.5, "tcp share": 0.25,
     }
+
+
+def test_a_stack_belongs_to_its_innermost_owner():
+    symbols = "100 T memcpy\n200 t post\t[srxe]\n300 T pin\t[ib_core]\n400 T tcp_write\n500 D data"
+    stacks = ["110 210 310", "110 310 210", "410", "110 10"]
+    counts = count_owners(symbols, "\n\n".join(stack.replace(" ", "\n") for stack in stacks))
+    assert counts == {"driver": 2, "core": 1, "": 1}
 
 
 def test_every_reference_is_a_row():

@@ -30,6 +30,8 @@ METRICS = {
     "p99": Metric("us", 1e-6, False),
     "p99.9": Metric("us", 1e-6, False),
     "cpu": Metric("us/op", 1e-6, False),
+    "driver time": Metric("us/op", 1e-6, False),
+    "core share": Metric("%", 0.01, True),
     "link share": Metric("%", 0.01, True),
     "tcp share": Metric("%", 0.01, True),
     "fairness": Metric("Jain", 1, True),

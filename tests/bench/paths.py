@@ -171,7 +171,7 @@ class Routed(InNamespaces):
 class Host(Path):
     """NVMe works in the initial namespace only, so the drivers take turns there."""
 
-    title = "kernel clients on one device; srxe's figures are its same-host shortcut"
+    title = "one device in the initial namespace; srxe's figures are its same-host shortcut"
 
     @contextlib.contextmanager
     def ends(self, driver: str, qdiscs: tuple[str, ...]):

@@ -45,6 +45,11 @@ class Process:
         self._output.seek(0)
         return self._output.read()
 
+    def end(self, signal: int) -> None:
+        """For a command that finishes its work on a signal, and then dies of it."""
+        self._child.send_signal(signal)
+        self._child.wait(PATIENCE_SECONDS)
+
     def succeeded(self) -> bool:
         """False while it runs. Raises if it has failed."""
         status = self._child.poll()

@@ -4,6 +4,7 @@
 from ..applications import AllReduce, Nfs, Nvme, Ucx
 from ..limits import BatchedSenders, CopyAndCrc, Iperf
 from ..model import BEST_PEER, GIB, KIB, MIB, NO_DRIVER, OURS, Row, Target, size_name
+from ..profiled import Profiled
 from ..tools import Verbs
 
 ROCE = (OURS, "rxe")
@@ -128,6 +129,17 @@ CONTROL_ROWS = [
         (Target("wake-ups", 10), Target("memory", 1, "rxe")), ROCE),
 ]
 
+PROFILE_ROWS = [
+    *(
+        Row(f"{row.name}, profiled", Profiled(row.tool, 0.2), (half("driver time"),))
+        for row in STORAGE_ROWS if isinstance(row.tool, Nvme)
+    ),
+    *(
+        Row(f"{row.name}, profiled", Profiled(row.tool, 0.1), (Target("core share"),), (OURS,))
+        for row in CONTROL_ROWS if row.targets == NO_SLOWER
+    ),
+]
+
 
 def on_every_path(on_the_wire: bool) -> list[Row]:
     return [
@@ -142,7 +154,7 @@ GROUPS = [
     ("veth", 9000, bandwidth_rows(9000, True)),
     ("self", 1500, on_every_path(False) + CPU_ROWS + MPI_ROWS),
     ("self", 9000, bandwidth_rows(9000, False)),
-    ("host", 1500, STORAGE_ROWS),
+    ("host", 1500, STORAGE_ROWS + PROFILE_ROWS),
     ("peer", 1500, on_every_path(True) + STORAGE_ROWS),
     ("peer", 9000, bandwidth_rows(9000, True)),
 ]

@@ -254,7 +254,7 @@ void srxe_run_adopt(struct srxe_run *run, struct list_head *sides)
 }
 
 /*
- * Ends a run without stepping its sides. One that sends packets goes on on this CPU, where its
+ * Ends a run without stepping its sides. One that sends packets stays on this CPU, where its
  * last ones may still be queued: from another it could overtake them.
  */
 void srxe_run_postpone(struct srxe_run *run) __releases(RCU)
