@@ -23,6 +23,8 @@ struct command {
 	enum exit_status (*run)(int argc, char **argv);
 };
 
+extern const struct command status_command, check_command, top_command;
+
 /* Prints the message and where to find help, and exits with EXIT_USAGE. */
 void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
 

@@ -8,6 +8,9 @@
 #include "output.h"
 
 static const struct command *const commands[] = {
+	&status_command,
+	&check_command,
+	&top_command,
 	&fault_command,
 	NULL,
 };
@@ -33,10 +36,14 @@ static const struct command *find_command(const char *name)
 /* Returns how many arguments are left. */
 static int take_common_options(int argc, char **argv, bool *help)
 {
+	bool options_ended = false;
 	int kept = 0;
 
 	for (int i = 0; i < argc; i++) {
-		if (!strcmp(argv[i], "--json") || !strcmp(argv[i], "-j"))
+		options_ended |= !strcmp(argv[i], "--");
+		if (options_ended)
+			argv[kept++] = argv[i];
+		else if (!strcmp(argv[i], "--json") || !strcmp(argv[i], "-j"))
 			json_output = true;
 		else if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h") ||
 			 (!kept && !strcmp(argv[i], "help")))

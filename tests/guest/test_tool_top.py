@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""`srxe top`, against traffic whose amounts are known."""
+
+import json
+import math
+import re
+
+from srxe_tool import PROBLEM, add_chain, add_links, start_pair
+
+
+def reports(guest, count):
+    lines = guest.run(f"srxe top --json -n {count}").stdout.splitlines()
+    assert len(lines) == count
+    return [json.loads(line) for line in lines]
+
+
+def program_qp(report):
+    (qp,) = [qp for qp in report["ports"][0]["qps"] if qp["program"] == "ibv_rc_pingpong"]
+    return qp
+
+
+def test_rates_resends_and_drops(pair):
+    a, b = pair
+    device = add_links(pair)[0]
+    # Every tenth packet that arrives gets a reserved bit set, and so a wrong ICRC.
+    add_chain(a, "ip flaw", "icrc", "input", "udp dport 4791 numgen inc mod 10 == 0 @th,129,7 set 1")
+    command = "ibv_rc_pingpong -e -g 1 -s 512 -n 100000000"
+    start_pair(b, command, a, f"{command} {b.ip4}")
+    a.wait_until(f"grep -v ^0 /sys/class/infiniband/{device.name}/ports/1/hw_counters/drop_icrc")
+
+    first, second = reports(a, 2)
+    seconds = second["interval_ms"] / 1000
+    (before,), (port,) = first["ports"], second["ports"]
+    assert port["counters"].keys() == device.counters().keys()
+    for name, value in port["counters"].items():
+        assert math.isclose(port["rates"][name], (value - before["counters"][name]) / seconds, abs_tol=1)
+    qp = program_qp(second)
+    assert (qp["type"], qp["state"]) == ("RC", "RTS") and qp["tx_bytes"] % 512 == 0 < qp["tx_bytes"]
+    growth = qp["tx_bytes"] - program_qp(first)["tx_bytes"]
+    assert math.isclose(qp["rates"]["tx_bytes"], growth / seconds, abs_tol=1)
+
+    a.wait_until(r"srxe top -n 1 | grep -E '^  drop_icrc +[1-9]\S*/s'")
+    b.wait_until(r"srxe top -n 1 | grep -E '^  resent_packets +[1-9]\S*/s'")
+    assert re.search(rf"(?m)^ *{qp['qpn']} RC +RTS +ibv_rc_pingpong {qp['pid']} ",
+                     a.run("srxe top -n 1").stdout)
+
+
+def test_devices_come_and_go(guest):
+    assert guest.run("srxe top", check=False).returncode == PROBLEM
+    device = guest.add_link()
+    job = guest.start("srxe top --json >/run/top")
+    guest.wait_until(f"tail -n 1 /run/top | grep {device.name}")
+    guest.run(f"rdma link delete {device.name}")
+    guest.wait_until("""tail -n 1 /run/top | grep -F '"ports":[]'""")
+    other = guest.add_link("rxe")
+    guest.wait_until(f"tail -n 1 /run/top | grep '{other.name}.*sent_pkts'")
+    assert job.poll() is None
+    guest.run("rm /run/top")
