@@ -159,13 +159,14 @@ static void show_qp(json_object *qp)
 static void show_port(json_object *shown, json_object *port, size_t max_qps)
 {
 	json_object *qps = put_array(shown, "qps");
+	json_object_iter qp;
 	size_t count;
 
 	json_object_object_foreach(port, key, value)
 		if (strcmp(key, "qps"))
 			json_object_object_add(shown, key, json_object_get(value));
-	json_object_object_foreach(member(port, "qps"), qpn, qp)
-		json_object_array_add(qps, json_object_get(qp));
+	json_object_object_foreachC(member(port, "qps"), qp)
+		json_object_array_add(qps, json_object_get(qp.val));
 	count = json_object_array_length(qps);
 	json_object_array_sort(qps, busiest_first);
 
