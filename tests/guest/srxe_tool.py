@@ -7,10 +7,14 @@ import shlex
 
 from stock_tools import CM_LISTENER, TCP_LISTENER
 
+from lab.host import REPO
+
 OK, PROBLEM, USAGE, NO_VERDICT = range(4)
 PATIENT = "--timeout 60"
 TIMEOUT = 300
 CHECK_LISTENER = "ss -Hltn sport 4791 | grep -q ."
+# For nftables. The ICRC covers these reserved bits of the BTH, and a receiver ignores them.
+SPOIL_ICRC = "@th,129,7 set 1"
 RTR_FAILURE = "Failed to modify QP to RTR"
 STATUS_12 = "transport retry counter exceeded (12)"
 
@@ -89,6 +93,11 @@ def apply_fix(finding, here, peer=None, prefix="", timeout=TIMEOUT):
         guest.run(f"{prefix} bash -c {shlex.quote(each['command'])}", timeout)
 
 
+def check_documented(*lines):
+    page = (REPO / "Documentation/troubleshooting.md").read_text()
+    assert [line for line in lines if line not in page] == []
+
+
 def start_pair(server, server_command, client, client_command):
     job = server.start(server_command)
     on_cm = server_command.startswith(("rping", "ucmatose"))
@@ -98,14 +107,13 @@ def start_pair(server, server_command, client, client_command):
 
 def check_programs(server, server_command, client, client_command):
     """Both must end well, and the client must tell of the data that it has moved."""
-    proof = {
-        "ibv_rc_pingpong": r"[1-9]\d* bytes in",
-        "ib_send_bw": r"(?m)^ \d+\s+[1-9]\d*\s",
-        "rping": "ping data: rdma-ping-2",
-        "ucmatose": "data transfers complete",
+    # The default numbers of rounds would take long under emulation.
+    fewer, proof = {
+        "ibv_rc_pingpong": (" -n 5 -c", r"[1-9]\d* bytes in"),
+        "ib_send_bw": (" -n 5", r"(?m)^ 65536\s+5\s"),
+        "rping": ("", "ping data: rdma-ping-2"),
+        "ucmatose": ("", "data transfers complete"),
     }[client_command.split()[0]]
-    # Their default numbers of rounds would take long under emulation.
-    fewer = {"ibv_rc_pingpong": " -n 5 -c", "ib_send_bw": " -n 5"}.get(client_command.split()[0], "")
     jobs = start_pair(server, server_command + fewer, client, client_command + fewer)
     output = jobs[1].wait(TIMEOUT).stdout
     jobs[0].wait(TIMEOUT)

@@ -8,6 +8,7 @@ import pytest
 from srxe_tool import (
     TIMEOUT,
     apply_fix,
+    check_documented,
     check_host,
     check_recipe,
     commands,
@@ -22,6 +23,7 @@ soak = pytest.mark.soak
 PROVIDERS = "/usr/lib/x86_64-linux-gnu/libibverbs"
 NOBODY = "setpriv --reuid nobody --regid nogroup --clear-groups"
 CARD = "0000:3b:00.0"
+OTHER_RELEASE = rf"sed -i 's/56\.[0-9]\x00/44.0\x00/' {PROVIDERS}/libsrxe-*"
 BUILD_SECONDS = 1800
 
 
@@ -31,9 +33,9 @@ def mounts(guest, script):
     guest.run("rm -rf /run/staged; mkdir /run/staged")
     holder = guest.start("unshare --mount bash -ec " + shlex.quote(f"""
         overlay() {{
-            mkdir -p /run/staged/$1/{{upper,work}}
-            mount -t overlay -o lowerdir=$1,upperdir=/run/staged/$1/upper,workdir=/run/staged/$1/work \\
-                staged $1
+            local own=/run/staged/$1
+            mkdir -p $own/{{upper,work}}
+            mount -t overlay -o lowerdir=$1,upperdir=$own/upper,workdir=$own/work staged $1
         }}
         {script}
         echo $$ >/run/staged/pid
@@ -56,7 +58,9 @@ def test_status_shows_each_gid_and_ends_with_a_pingpong_that_works(guest, device
     (port,) = status.json["ports"]
     facts = [port[key] for key in ("device", "driver", "state", "netdev", "netdev_mtu", "mtu")]
     assert facts == [device.name, "srxe", "active", "eth0", 9000, 4096]
-    gids = [(0, "link-local IPv6", mac_address(guest)), (1, "IPv4", guest.ip4), (2, "IPv6", guest.ip6)]
+    gids = [
+        (0, "link-local IPv6", mac_address(guest)), (1, "IPv4", guest.ip4), (2, "IPv6", guest.ip6)
+    ]
     assert [(gid["index"], gid["kind"], gid["address"]) for gid in port["gids"]] == gids
 
     lines = [" ".join(line.split()) for line in guest.run("srxe status").stdout.splitlines()]
@@ -92,10 +96,13 @@ def test_no_device_yet(guest):
 
 def test_self_test_with_no_network(guest):
     guest.run("ip address flush dev eth0; ip link set eth0 down")
-    apply_fix(srxe(guest, "status").problem("no_device"), guest)
+    problem = srxe(guest, "status").problem("no_device")
+    check_documented(*commands(problem))
+    apply_fix(problem, guest)
     guest.wait_until("srxe status | grep 198.51.100.1")
     check_host(guest).passed()
     status = srxe(guest, "status").passed()
+    check_documented(*status.json["recipes"]["rping"].values())
     check_recipe(status, "rping", guest)
     check_recipe(status, "pingpong", guest)
 
@@ -160,10 +167,10 @@ def in_source_folder(enter, layer):
     ("staging", "finding"),
     [
         pytest.param(f"rm {PROVIDERS}/libsrxe-*", "no_provider", id="missing"),
-        pytest.param("rm /etc/libibverbs.d/srxe.driver", "no_provider", id="unregistered"),
+        pytest.param("rm /etc/libibverbs.d/srxe.driver", "no_provider", id="unlisted",
+                     marks=soak),
         pytest.param(f"mv {PROVIDERS}/libsrxe-rdmav{{34,25}}.so", "wrong_provider", id="other_abi"),
-        pytest.param(f"sed -i 's/56\\.[0-9]\\x00/44.0\\x00/' {PROVIDERS}/libsrxe-*", "wrong_provider",
-                     id="other_release"),
+        pytest.param(OTHER_RELEASE, "wrong_provider", id="other_release"),
     ],
 )
 @pytest.mark.parametrize("mend", ["by_copy", pytest.param("by_make", marks=soak)])
@@ -189,11 +196,12 @@ def test_module_is_missing_for_this_kernel(cluster, guest, mend):
     with mounts(guest, script) as enter:
         release = guest.run("uname -r").stdout.strip()
         problem = check_host(guest, prefix=enter).problem("no_module", release)
-        make, add_link = commands(problem)
-        assert make == "make install-module"
+        headers, make, add_link = commands(problem)
+        assert (headers, make) == (f"apt install linux-headers-{release}", "make install-module")
         if mend == "by_make":
-            kernel = image.kernel(cluster.kernel)
-            guest.run(f"{in_source_folder(enter, kernel)} {make}", BUILD_SECONDS)
+            # A guest can fetch no headers, so it installs the module that the host has compiled.
+            folder = in_source_folder(enter, image.kernel(cluster.kernel))
+            guest.run(f"{folder} {make} --old-file=module", BUILD_SECONDS)
         else:
             guest.run(f"tar -cP /lib/modules/{release}/{{updates,modules.dep}} | {enter} tar -xP")
         guest.run(f"{enter} modprobe srxe && {add_link}")
@@ -209,13 +217,15 @@ def test_container_lacks_the_device_files(guest, device):
         check_host(guest, prefix=enter).passed()
 
 
-def test_rdma_ucm_is_not_loaded(guest, device):
-    guest.run("rmmod rdma_ucm")
+def test_device_files_are_for_root_only(guest, device):
+    guest.run("chmod 600 /dev/infiniband/{rdma_cm,uverbs*}")
     try:
-        apply_fix(check_host(guest).problem("no_rdma_cm", "rdma_ucm is not loaded"), guest)
-        check_host(guest).passed()
+        for finding in "cannot_open", "no_rdma_cm":
+            (fix,) = commands(check_host(guest, prefix=NOBODY).problem(finding, "cannot be opened"))
+            guest.run(fix.removeprefix("sudo "))
+        check_host(guest, prefix=NOBODY).passed()
     finally:
-        guest.run("modprobe rdma_ucm")
+        guest.run("chmod 666 /dev/infiniband/rdma_cm")
 
 
 def mock_program(name, body):
@@ -226,7 +236,8 @@ def mock_program(name, body):
 def test_a_card_owns_the_netdev(guest, device):
     """The card is a mock of sysfs, and of the devlink that removes it."""
     devlink = f"""case $* in
-        'dev param set pci/{CARD} name enable_roce value false cmode driverinit') touch /run/staged/off ;;
+        'dev param set pci/{CARD} name enable_roce value false cmode driverinit')
+            touch /run/staged/off ;;
         'dev reload pci/{CARD}') rm /run/staged/off && rm -r /sys/class/infiniband/mlx5_0 ;;
         *) exit 1 ;;
         esac"""
@@ -270,8 +281,9 @@ def test_a_forgotten_fault_is_named(guest, device):
 
 def test_another_namespaces_device_is_not_offered(guest, device):
     guest.run("ip netns add other && ip -n other link add eth0 up type dummy")
-    status = srxe(guest, "status", "ip netns exec other")
+    enter = "ip netns exec other"
+    status = srxe(guest, "status", enter)
     assert status.json["ports"][0]["netdev"] is None
-    apply_fix(status.problem("no_device", "this network namespace"), guest, prefix="ip netns exec other")
-    guest.wait_until("ip netns exec other srxe status | grep 'Nothing looks wrong'")
-    check_host(guest, prefix="ip netns exec other").passed()
+    apply_fix(status.problem("no_device", "this network namespace"), guest, prefix=enter)
+    guest.wait_until(f"{enter} srxe status | grep 'Nothing looks wrong'")
+    check_host(guest, prefix=enter).passed()

@@ -110,12 +110,13 @@ def test_the_listener_ends_whatever_it_is_told(pair):
     far = GREETING + profile(b.ip4, gid="198.51.100.9")
     broadcast = GREETING + profile(b.ip4, gid="192.0.2.255")
     agreed, near = NO_FINDINGS, struct.pack("!I", 0)
+    management_qps = struct.pack("!5I", 0, 1, 1, 0, 0)
     for message, timeout, name, words in [
-        (good[:-1], 3, "no_contact", ""),
+        (good[:-1], 1, "no_contact", ""),
         (GREETING + profile(b.ip4, mtu=1 << 30) + agreed, 60, "no_contact", "no sense"),
         (far + agreed + near, 60, "gid_elsewhere", "198.51.100.9"),
         (broadcast + agreed + near, 60, "gid_elsewhere", "192.0.2.255"),
-        (good + agreed + near + agreed + struct.pack("!5I", 0, 1, 1, 0, 0), 60, "no_contact", "no sense"),
+        (good + agreed + near + agreed + management_qps, 60, "no_contact", "no sense"),
     ]:
         job = listen(a, f"-t {timeout} -w {10 * timeout}")
         say_to(b, a, message)

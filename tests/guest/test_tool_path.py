@@ -4,11 +4,13 @@
 import pytest
 from srxe_tool import (
     RTR_FAILURE,
+    SPOIL_ICRC,
     STATUS_12,
     TIMEOUT,
     add_chain,
     add_links,
     apply_fix,
+    check_documented,
     check_host,
     check_path,
     check_printed_programs,
@@ -27,7 +29,7 @@ any_devices = pytest.mark.parametrize(
     "drivers", [("srxe", "srxe"), pytest.param(("rxe", "rxe"), marks=soak)], ids=["srxe", "rxe"]
 )
 # From the start of the UDP header, in bits.
-PAD_COUNT, RESERVED_BTH_BITS = "@th,74,2", "@th,129,7"
+OPCODE, PAD_COUNT, DESTINATION_QP = "@th,64,8", "@th,74,2", "@th,104,24"
 
 
 @pytest.mark.parametrize(
@@ -161,8 +163,7 @@ def test_the_path_carries_less_than_both_hosts(pair, drivers):
 def test_the_peers_icrc_is_wrong_on_padded_packets(pair, drivers):
     a, b = pair
     add_links(pair, drivers)
-    # The ICRC covers these bits, and a receiver otherwise ignores them.
-    spoil = f"udp dport 4791 {PAD_COUNT} != 0 {RESERVED_BTH_BITS} set 1"
+    spoil = f"udp dport 4791 {PAD_COUNT} != 0 {SPOIL_ICRC}"
     add_chain(b, "netdev flaw", "icrc", 'egress device "eth0"', spoil)
     b.run("ethtool -K eth0 tx-gso-list off")
     problem = check_path(a, b)[0].problem("padded_icrc", "on the peer gets the checksum (ICRC)")
@@ -179,8 +180,8 @@ def test_the_peer_speaks_roce_v1(pair):
     device = add_links(pair)[1]
     b.run("ip address add 192.0.2.12/24 dev eth0")
     index = device.gid_index("192.0.2.12")
-    b.run(f"""echo 'IB/RoCE v1' >/run/v1
-        mount --bind /run/v1 /sys/class/infiniband/{device.name}/ports/1/gid_attrs/types/1""")
+    gid_type = f"/sys/class/infiniband/{device.name}/ports/1/gid_attrs/types/1"
+    b.run(f"echo 'IB/RoCE v1' >/run/v1 && mount --bind /run/v1 {gid_type}")
     try:
         add_chain(b, "netdev old", "v1", 'egress device "eth0"',
                   f"ip saddr {b.ip4} udp dport 4791 ether type set 0x8915")
@@ -190,7 +191,7 @@ def test_the_peer_speaks_roce_v1(pair):
         assert f"1 here and {index} on the peer" in problem["fix"]
         check_printed_programs(problem, a, b)
     finally:
-        b.run("umount /run/v1")
+        b.run(f"umount {gid_type}")
 
 
 @pytest.mark.parametrize(
@@ -213,7 +214,7 @@ def test_nat_on_a_host(pair, drivers, traffic, cause):
 def test_nat_on_a_router(pair):
     a, b = pair
     inside = "ip netns exec inside"
-    a.run(f"""set -e
+    a.run("""set -e
         ip netns add inside
         ip link add gate type veth peer name way netns inside
         ip address add 198.51.100.1/24 dev gate
@@ -221,16 +222,37 @@ def test_nat_on_a_router(pair):
         ip -n inside address add 198.51.100.2/24 dev way
         ip -n inside link set way up
         ip -n inside route add default via 198.51.100.1
-        sysctl -q net.ipv4.conf.{{gate,eth0}}.forwarding=1""")
+        sysctl -q net.ipv4.conf.{gate,eth0}.forwarding=1""")
     add_chain(a, "ip hide", "leaving", "postrouting", "oif eth0 masquerade", "nat")
     a.add_link("srxe", "way", "inside").gid_index("198.51.100.2")
     b.add_link().gid_index(b.ip4)
     problem = check_path(a, b, caller_prefix=inside)[0].problem("nat", f"into {a.ip4}")
-    assert f"exempt packets from 198.51.100.2 to {b.ip4}, and give each host a route" in problem["fix"]
+    assert f"exempt packets from 198.51.100.2 to {b.ip4}, and give each host" in problem["fix"]
 
     a.run(f"nft insert rule ip hide leaving ip saddr 198.51.100.2 ip daddr {b.ip4} accept")
     b.run(f"ip route add 198.51.100.0/24 via {a.ip4}")
     check_path(a, b, caller_prefix=inside)[0].passed()
+
+
+@soak
+@pytest.mark.parametrize(
+    ("table", "lost", "options", "finding"),
+    [
+        ("ip", f"udp dport 4791 {OPCODE} < 0x20", "", "transfer_failed"),
+        ("ip", f"udp dport 4791 {DESTINATION_QP} 1", "", "rdma_cm_failed"),
+        ("ip6", "icmpv6 type nd-neighbor-advert", "-g 2", "no_neighbour"),
+    ],
+    ids=["rc", "cm", "neighbour"],
+)
+def test_a_later_step_fails(pair, table, lost, options, finding):
+    a, b = pair
+    for device in add_links(pair):
+        device.gid_index(device.guest.ip6)
+    add_chain(b, f"{table} odd", "leaving", "output", f"{lost} drop")
+    for report in check_path(a, b, f"--timeout 15 {options}"):
+        report.problem(finding)
+    b.run(f"nft delete table {table} odd")
+    check_path(a, b, options)[0].passed()
 
 
 @pytest.mark.parametrize(
@@ -262,9 +284,10 @@ def test_hosts_connect_by_mac_with_no_address(pair):
     assert refusal.returncode and "bind address failed: No such device" in refusal.stderr
 
     status = srxe(b, "status").passed()
-    assert all(f"{gid}%eth0" in status.json["recipes"][name]["client"]
-               for name in ("verbs_by_mac", "rdma_cm_by_mac", "rping"))
+    for name in "verbs_by_mac", "rdma_cm_by_mac":
+        check_documented(*status.json["recipes"][name].values())
     for name in "verbs_by_mac", "rdma_cm_by_mac", "rping":
+        assert f"{gid}%eth0" in status.json["recipes"][name]["client"]
         check_recipe(status, name, b, a)
     check_recipe(status, "pingpong", b)
     check_path(a, b, address=f"{gid}%eth0")[0].passed()

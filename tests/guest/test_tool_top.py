@@ -5,7 +5,7 @@ import json
 import math
 import re
 
-from srxe_tool import PROBLEM, add_chain, add_links, start_pair
+from srxe_tool import PROBLEM, SPOIL_ICRC, add_chain, add_links, start_pair
 
 
 def reports(guest, count):
@@ -22,8 +22,7 @@ def program_qp(report):
 def test_rates_resends_and_drops(pair):
     a, b = pair
     device = add_links(pair)[0]
-    # Every tenth packet that arrives gets a reserved bit set, and so a wrong ICRC.
-    add_chain(a, "ip flaw", "icrc", "input", "udp dport 4791 numgen inc mod 10 == 0 @th,129,7 set 1")
+    add_chain(a, "ip flaw", "icrc", "input", f"udp dport 4791 numgen inc mod 10 0 {SPOIL_ICRC}")
     command = "ibv_rc_pingpong -e -g 1 -s 512 -n 100000000"
     start_pair(b, command, a, f"{command} {b.ip4}")
     a.wait_until(f"grep -v ^0 /sys/class/infiniband/{device.name}/ports/1/hw_counters/drop_icrc")
@@ -33,7 +32,8 @@ def test_rates_resends_and_drops(pair):
     (before,), (port,) = first["ports"], second["ports"]
     assert port["counters"].keys() == device.counters().keys()
     for name, value in port["counters"].items():
-        assert math.isclose(port["rates"][name], (value - before["counters"][name]) / seconds, abs_tol=1)
+        growth = value - before["counters"][name]
+        assert math.isclose(port["rates"][name], growth / seconds, abs_tol=1)
     qp = program_qp(second)
     assert (qp["type"], qp["state"]) == ("RC", "RTS") and qp["tx_bytes"] % 512 == 0 < qp["tx_bytes"]
     growth = qp["tx_bytes"] - program_qp(first)["tx_bytes"]

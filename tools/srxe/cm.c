@@ -7,6 +7,7 @@
 
 #include "deadline.h"
 #include "files.h"
+#include "install.h"
 #include "steps.h"
 
 #define CM_FILE "/dev/infiniband/rdma_cm"
@@ -27,13 +28,16 @@ static union socket_address address_at(const struct session *session, enum host 
 
 static void explain_missing_cm(void)
 {
-	bool loaded = exists("/sys/class/misc/rdma_cm");
-
-	found(PROBLEM, FINDING_NO_RDMA_CM, "Programs on rdma_cm, such as rping, cannot work: %s.",
-	      loaded ? text(CM_FILE ": %s", strerror(errno)) : "rdma_ucm is not loaded");
-	fix(loaded ? "Let every user read and write it, and pass it into a container." : "Load it.");
-	if (!loaded)
+	if (!exists("/sys/class/misc/rdma_cm")) {
+		found(PROBLEM, FINDING_NO_RDMA_CM,
+		      "Programs on rdma_cm, such as rping, cannot work: rdma_ucm is not loaded.");
+		fix("Load it.");
 		fix_as_root(HERE, "modprobe rdma_ucm");
+		return;
+	}
+	found(PROBLEM, FINDING_NO_RDMA_CM,
+	      "Programs on rdma_cm, such as rping, cannot work: " CM_FILE " cannot be opened.");
+	fix_device_file(CM_FILE);
 }
 
 static void open_cm(struct cm *cm)
@@ -143,8 +147,6 @@ bool connect_by_cm(struct session *session, uint32_t qpn)
 	}
 	found(PROBLEM, FINDING_CM_FAILED, "Plain verbs work, but rdma_cm does not connect: %s.",
 	      strerror(err));
-	fix("On a card, see that /sys/kernel/config/rdma_cm/DEVICE/ports/1/default_roce_mode is "
-	    "'RoCE v2'. Otherwise, see that 'ip route get' with the other host's address names the "
-	    "RDMA interface.");
+	fix("On a card, see that /sys/kernel/config/rdma_cm/DEVICE/ports/1/default_roce_mode is 'RoCE v2'. Otherwise, see that 'ip route get' with the other host's address names the RDMA interface.");
 	return false;
 }

@@ -62,8 +62,7 @@ static bool compare_versions(const struct session *session)
 	if (!session->profiles[HERE].numbers.v1 == !session->profiles[PEER].numbers.v1)
 		return true;
 	found(PROBLEM, FINDING_ROCE_V1,
-	      "GID index %u of %s is RoCEv1, and the other end speaks RoCEv2. Neither sees the "
-	      "other's packets, so programs end in status 12.",
+	      "GID index %u of %s is RoCEv1, and the other end speaks RoCEv2. Neither sees the other's packets, so programs end in status 12.",
 	      session->profiles[old].numbers.index, host_words(session, old));
 	if (usual_gids_match(session))
 		fix_by_usual_gids(session);
@@ -78,8 +77,7 @@ static bool compare_families(const struct session *session)
 	if (is_ipv4(gid_of(session, HERE)) == is_ipv4(gid_of(session, PEER)))
 		return true;
 	found(PROBLEM, FINDING_GID_FAMILY,
-	      "GID index %u here is %s, but index %u on the peer is %s. Programs fail with "
-	      "\"Failed to modify QP to RTR\".",
+	      "GID index %u here is %s, but index %u on the peer is %s. Programs fail with \"Failed to modify QP to RTR\".",
 	      session->profiles[HERE].numbers.index, address_kind(gid_of(session, HERE)),
 	      session->profiles[PEER].numbers.index, address_kind(gid_of(session, PEER)));
 	if (usual_gids_match(session))
@@ -134,8 +132,7 @@ static bool is_untranslated(const struct session *session, enum host host)
 	if (same_address(own, seen) || !same_address(own, gid_of(session, host)))
 		return true;
 	found(PROBLEM, FINDING_NAT,
-	      "NAT on the path turns %s, the address of %s, into %s. RoCE's checksum (the ICRC) "
-	      "covers the addresses, so every packet is dropped.",
+	      "NAT on the path turns %s, the address of %s, into %s. RoCE's checksum (the ICRC) covers the addresses, so every packet is dropped.",
 	      address_text(own), host_words(session, host), address_text(seen));
 	fix_nat(session, host);
 	return false;
@@ -154,8 +151,8 @@ static bool check_reach(struct session *session)
 	if (!refusals[HERE] && !refusals[PEER])
 		return true;
 	found(UNKNOWN, FINDING_FAR_GID,
-	      "The GIDs, %s and %s, are neither in one subnet nor the addresses over which the "
-	      "checks have met.", address_text(gid_of(session, HERE)), address_text(target));
+	      "The GIDs, %s and %s, are neither in one subnet nor the addresses over which the checks have met.",
+	      address_text(gid_of(session, HERE)), address_text(target));
 	fix("Call the listener by the address of its RDMA interface, and leave -g out.");
 	fix_command(other_host(listener(session)), "srxe check %s",
 		    address_text(gid_of(session, listener(session))));
@@ -181,8 +178,8 @@ bool compare_mtus(const struct session *session)
 	if (larger->numbers.mtu == smaller->numbers.mtu)
 		return true;
 	found(PROBLEM, FINDING_MTU_DIFFERS,
-	      "The MTUs differ: %u here and %u on the peer. Small messages pass, but those above "
-	      "%u bytes can end in status 12.", session->profiles[HERE].numbers.netdev_mtu,
+	      "The MTUs differ: %u here and %u on the peer. Small messages pass, but those above %u bytes can end in status 12.",
+	      session->profiles[HERE].numbers.netdev_mtu,
 	      session->profiles[PEER].numbers.netdev_mtu, path_mtu(session));
 	fix("Give both interfaces the same MTU.");
 	fix_as_root(high, "ip link set %s mtu %u", quoted(larger->names.netdev),

@@ -43,8 +43,7 @@ bool diagnose_memlock(bool refused)
 	      (unsigned long long)limit.rlim_cur >> 10,
 	      refused ? "too low to register even this check's buffers" :
 			"so a program that registers more fails with \"Cannot allocate memory\"");
-	fix("Raise it for this shell. For good, put '* - memlock unlimited' in "
-	    "/etc/security/limits.conf and log in again.");
+	fix("Raise it for this shell. For good, put '* - memlock unlimited' in /etc/security/limits.conf and log in again.");
 	if (limit.rlim_max == RLIM_INFINITY)
 		fix_command(HERE, "ulimit -l unlimited");
 	else
@@ -89,10 +88,10 @@ static void diagnose_rival_hardware(const struct port *port)
 			fix_as_root(HERE, "rdma link delete %s", quoted(port->device));
 			continue;
 		}
-		fix("Use %s instead, or turn its RoCE off. The reload interrupts the network, and "
-		    "srxe must be added again after it.", card->device);
-		fix_as_root(HERE, "devlink dev param set pci/%s name enable_roce value false "
-			    "cmode driverinit", quoted(card->bus_address));
+		fix("Use %s instead, or turn its RoCE off. The reload interrupts the network, and srxe must be added again after it.",
+		    card->device);
+		fix_as_root(HERE, "devlink dev param set pci/%s name enable_roce value false cmode driverinit",
+			    quoted(card->bus_address));
 		fix_as_root(HERE, "devlink dev reload pci/%s", quoted(card->bus_address));
 	}
 }
@@ -103,8 +102,8 @@ static void explain_unassigned_gid(const struct gid *gid, enum severity severity
 	const char *switch_name = text("net/ipv6/conf/%s/disable_ipv6", name);
 
 	found(severity, FINDING_NO_MAC_GID,
-	      "Programs that use GID index %d of %s hang or fail: %s lacks %s, the link-local "
-	      "address that its MAC gives.", gid->index, gid->port->device, name, address);
+	      "Programs that use GID index %d of %s hang or fail: %s lacks %s, the link-local address that its MAC gives.",
+	      gid->index, gid->port->device, name, address);
 	if (!exists("/proc/sys/net/ipv6")) {
 		fix("Use another index, because this kernel runs without IPv6.");
 		return;
@@ -153,10 +152,7 @@ static void diagnose_port(const struct port *port, enum severity severity, const
 	} else if (port->open_error) {
 		found(severity, FINDING_CANNOT_OPEN, "%s cannot be opened: %s.", port->device,
 		      strerror(port->open_error));
-		fix("Every user needs to read and write /dev/infiniband/%s. The udev rules of the "
-		    "package rdma-core see to that.", port->verbs->dev_name);
-		if (port->open_error == EACCES)
-			fix_as_root(HERE, "chmod a+rw /dev/infiniband/%s", port->verbs->dev_name);
+		fix_device_file(text("/dev/infiniband/%s", port->verbs->dev_name));
 	}
 	if (!port->active) {
 		explain_inactive_port(port, severity);
@@ -215,8 +211,8 @@ bool diagnose_loopback(const struct gid *gid)
 	if (!is_on_loopback(gid))
 		return false;
 	found(WARNING, FINDING_LOOPBACK,
-	      "Only plain verbs work on %s: the kernel's rdma_cm refuses lo and 127.0.0.1 on every "
-	      "RoCE device, so rping fails there.", gid->port->device);
+	      "Only plain verbs work on %s: the kernel's rdma_cm refuses lo and 127.0.0.1 on every RoCE device, so rping fails there.",
+	      gid->port->device);
 	fix("For rdma_cm without a network, add a device on a dummy interface.");
 	fix_by_adding_dummy();
 	return true;

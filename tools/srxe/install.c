@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "files.h"
 #include "install.h"
@@ -50,10 +51,9 @@ static bool explain_foreign_core(enum severity severity)
 	if (!exists("/sys/module/mlx_compat") && (!file || !strncmp(file, "kernel/", 7)))
 		return false;
 	found(severity, FINDING_FOREIGN_CORE,
-	      "A vendor's OFED has replaced the kernel's ib_core (%s). srxe is built for the "
-	      "kernel's own, and cannot load beside it.", file ?: "mlx_compat is loaded");
-	fix("Remove the OFED and reboot. NVIDIA's comes with this script; the kernel's own "
-	    "drivers then run the card.");
+	      "A vendor's OFED has replaced the kernel's ib_core (%s). srxe is built for the kernel's own, and cannot load beside it.",
+	      file ?: "mlx_compat is loaded");
+	fix("Remove the OFED and reboot. NVIDIA's comes with this script; the kernel's own drivers then run the card.");
 	fix_as_root(HERE, "ofed_uninstall.sh");
 	return true;
 }
@@ -133,21 +133,30 @@ void explain_missing_device(enum severity severity)
 	fix_by_adding_device();
 }
 
-/* Such as "uverbs0", or NULL. */
-static const char *verbs_name(const struct port *port)
+void fix_device_file(const char *path)
+{
+	if (exists(path) && access(path, R_OK | W_OK)) {
+		fix("Let every user use it, as the udev rules of the package rdma-core do.");
+		fix_as_root(HERE, "chmod a+rw %s", path);
+	} else {
+		fix("A container needs the host's devices, as with --device /dev/infiniband.");
+	}
+}
+
+static const char *device_file(const struct port *port)
 {
 	const char **names = names_in(VERBS_CLASS), *match = NULL;
 
 	for (const char **name = names; *name; name++)
 		if (!strcmp(first_line(text(VERBS_CLASS "/%s", *name), "ibdev"), port->device))
-			match = *name;
+			match = text("/dev/infiniband/%s", *name);
 	free(names);
 	return match;
 }
 
 static bool explain_missing_file(const struct port *port, enum severity severity)
 {
-	const char *name = verbs_name(port);
+	const char *path = device_file(port);
 
 	if (!exists(VERBS_CLASS)) {
 		found(severity, FINDING_NO_UVERBS, "Programs cannot use %s: ib_uverbs is not loaded.",
@@ -156,11 +165,11 @@ static bool explain_missing_file(const struct port *port, enum severity severity
 		fix_as_root(HERE, "modprobe ib_uverbs");
 		return true;
 	}
-	if (!name || exists(text("/dev/infiniband/%s", name)))
+	if (!path || exists(path))
 		return false;
-	found(severity, FINDING_NO_UVERBS, "Programs cannot use %s: /dev/infiniband/%s is missing.",
-	      port->device, name);
-	fix("Give this container the host's /dev/infiniband, as with --device /dev/infiniband.");
+	found(severity, FINDING_NO_UVERBS, "Programs cannot use %s: %s is missing.", port->device,
+	      path);
+	fix_device_file(path);
 	return true;
 }
 
@@ -177,16 +186,15 @@ static const char *installed_provider(void)
 
 static void fix_provider(void)
 {
-	fix("Build it for the installed libibverbs, in srxe's source folder. If you use the "
-	    "packages, run 'make deb' and install them again instead.");
+	fix("Build it for the installed libibverbs, in srxe's source folder. If you use the packages, run 'make deb' and install them again instead.");
 	fix_as_root(HERE, "make install-provider");
 }
 
 void explain_stale_provider(const struct port *port, enum severity severity)
 {
 	found(severity, FINDING_OLD_PROVIDER,
-	      "Programs cannot use %s: srxe's provider was built for another libibverbs, or for "
-	      "another version of the module.", port->device);
+	      "Programs cannot use %s: srxe's provider was built for another libibverbs, or for another version of the module.",
+	      port->device);
 	fix_provider();
 }
 

@@ -11,5 +11,7 @@ void explain_missing_device(enum severity severity);
 /* Finds why libibverbs does not list a device that the kernel has. */
 void explain_unlisted_device(const struct port *port, enum severity severity);
 void explain_stale_provider(const struct port *port, enum severity severity);
+/* Adds to the last finding how to get access to a file in /dev/infiniband. */
+void fix_device_file(const char *path);
 
 #endif

@@ -58,8 +58,8 @@ void diagnose_mixups(const struct port *port)
 	if (named)
 		return;
 	found(WARNING, FINDING_RC_AND_UC,
-	      "Earlier, one end of a program ran RC and the other UC: %s dropped packets of the "
-	      "wrong type (" WRONG_SERVICE " is %llu).", port->device, drops);
+	      "Earlier, one end of a program ran RC and the other UC: %s dropped packets of the wrong type (" WRONG_SERVICE " is %llu).",
+	      port->device, drops);
 	fix_mixup();
 }
 

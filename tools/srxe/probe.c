@@ -133,8 +133,8 @@ static void explain_silence(const struct session *session, const struct sighting
 
 	if (seen[receiver].bad_icrc) {
 		found(PROBLEM, FINDING_NAT,
-		      "Packets from %s reach %s with a wrong checksum (ICRC). NAT on the path does "
-		      "that: it rewrites the addresses or ports that the ICRC covers.", from, to);
+		      "Packets from %s reach %s with a wrong checksum (ICRC). NAT on the path does that: it rewrites the addresses or ports that the ICRC covers.",
+		      from, to);
 		fix_nat(session, sender);
 		return;
 	}
@@ -163,8 +163,7 @@ static void explain_padding(const struct session *session, enum host sender)
 			    other_host(sender) : sender;
 
 	found(PROBLEM, FINDING_PADDED_ICRC,
-	      "Packets from %s are dropped if their length is not a multiple of 4. Most likely %s "
-	      "on %s gets the checksum (ICRC) of padded packets wrong, as rxe did in old kernels.",
+	      "Packets from %s are dropped if their length is not a multiple of 4. Most likely %s on %s gets the checksum (ICRC) of padded packets wrong, as rxe did in old kernels.",
 	      host_words(session, sender), session->profiles[suspect].names.device,
 	      host_words(session, suspect));
 	fix("Update that device's kernel or firmware. Until then, send only multiples of 4 bytes.");
@@ -176,8 +175,8 @@ static void explain_small_path(const struct session *session, unsigned int large
 	unsigned int fitting = largest == 1024 ? 1500 : largest + HEADER_ROOM;
 
 	found(PROBLEM, FINDING_PATH_MTU,
-	      "Packets of %u bytes pass but larger ones are lost, so large messages end in status "
-	      "12. A switch, router or tunnel on the path has a smaller MTU than the hosts.", largest);
+	      "Packets of %u bytes pass but larger ones are lost, so large messages end in status 12. A switch, router or tunnel on the path has a smaller MTU than the hosts.",
+	      largest);
 	fix("Raise the MTU all along the path, or lower it on both hosts.");
 	for (enum host host = HERE; host <= PEER; host++)
 		fix_as_root(host, "ip link set %s mtu %u",

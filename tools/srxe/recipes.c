@@ -49,8 +49,7 @@ void show_pingpong(const struct gid *gid)
 	const char *command = command_for(gid, true);
 	const char *host = is_ipv4(&gid->address) ? address_text(&gid->address) : "127.0.0.1";
 
-	introduce("The ibv_* programs need a GID index (-g) even where ping works, or they fail "
-		  "with \"Failed to modify QP to RTR\". This works here:");
+	introduce("The ibv_* programs need a GID index (-g) even where ping works, or they fail with \"Failed to modify QP to RTR\". This works here:");
 	show("pingpong", command, text("%s %s", command, host));
 }
 
@@ -59,8 +58,7 @@ static void show_by_mac(const struct gid *gid)
 	const char *address = scoped_text(&gid->address, gid->netdev->name);
 	const char *command = command_for(gid, false);
 
-	introduce("By the MAC-based GID, with no address configured (the kernel refuses "
-		  "'ucmatose -P ib -f gid' on RoCE):");
+	introduce("By the MAC-based GID, with no address configured (the kernel refuses 'ucmatose -P ib -f gid' on RoCE):");
 	show("verbs_by_mac", command, text("%s %s", command, address));
 	show("rdma_cm_by_mac", text("ucmatose -b %s", address), text("ucmatose -s %s", address));
 }

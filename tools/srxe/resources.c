@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <ctype.h>
 #include <rdma/rdma_netlink.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +85,17 @@ static const char *name_from(const char *const *names, size_t count, struct nlat
 	return (nla_get_u8(attr) < count ? names[nla_get_u8(attr)] : NULL) ?: "other";
 }
 
+/* Any user can give a process any bytes for a name, and JSON must be UTF-8. */
+static const char *program_name(uint32_t pid)
+{
+	char *name = text("%s", first_line(text("/proc/%u", pid), "comm"));
+
+	for (char *at = name; *at; at++)
+		if (!isprint((unsigned char)*at))
+			*at = '?';
+	return name;
+}
+
 static void add_qp(json_object *qp, struct nlattr *entry)
 {
 	struct nlattr *attr;
@@ -108,7 +120,7 @@ static void add_qp(json_object *qp, struct nlattr *entry)
 			break;
 		case RDMA_NLDEV_ATTR_RES_PID:
 			put_number(qp, "pid", nla_get_u32(attr));
-			put_string(qp, "program", first_line(text("/proc/%u", nla_get_u32(attr)), "comm"));
+			put_string(qp, "program", program_name(nla_get_u32(attr)));
 			break;
 		case RDMA_NLDEV_ATTR_RES_KERN_NAME:
 			put_string(qp, "program", text("[%s]", nla_get_string(attr)));

@@ -6,7 +6,7 @@
 #include "output.h"
 
 /* An object from names to values. */
-json_object *read_counters(const char *device, int port);
+struct json_object *read_counters(const char *device, int port);
 /* 0 if the device has no such counter. */
 uint64_t read_counter(const char *device, int port, const char *name);
 
@@ -14,7 +14,7 @@ uint64_t read_counter(const char *device, int port, const char *name);
  * An array. Each QP has "qpn", "type", "state" and "program", and if they apply "port",
  * "peer_qpn", "pid" and the driver's own attributes.
  */
-json_object *read_qps(const char *device);
+struct json_object *read_qps(const char *device);
 
 /* 0 and "" if there is no such member. */
 uint64_t number_in(json_object *object, const char *key);
