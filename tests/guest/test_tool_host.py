@@ -23,7 +23,7 @@ soak = pytest.mark.soak
 PROVIDERS = "/usr/lib/x86_64-linux-gnu/libibverbs"
 NOBODY = "setpriv --reuid nobody --regid nogroup --clear-groups"
 CARD = "0000:3b:00.0"
-OTHER_RELEASE = rf"sed -i 's/56\.[0-9]\x00/44.0\x00/' {PROVIDERS}/libsrxe-*"
+OTHER_RELEASE = rf"sed -i 's/56\.[0-9]/44.0/g' {PROVIDERS}/libsrxe-*"
 BUILD_SECONDS = 1800
 
 

@@ -122,6 +122,7 @@ def test_firewall_drops_arriving_packets(pair, drivers):
     check_path(a, b)[0].passed()
 
 
+@soak
 @any_devices
 def test_firewall_drops_leaving_packets(pair, drivers):
     a, b = pair
@@ -165,7 +166,6 @@ def test_the_peers_icrc_is_wrong_on_padded_packets(pair, drivers):
     add_links(pair, drivers)
     spoil = f"udp dport 4791 {PAD_COUNT} != 0 {SPOIL_ICRC}"
     add_chain(b, "netdev flaw", "icrc", 'egress device "eth0"', spoil)
-    b.run("ethtool -K eth0 tx-gso-list off")
     problem = check_path(a, b)[0].problem("padded_icrc", "on the peer gets the checksum (ICRC)")
     assert "Update" in problem["fix"] and "multiples of 4" in problem["fix"]
 
@@ -211,6 +211,7 @@ def test_nat_on_a_host(pair, drivers, traffic, cause):
     check_path(a, b)[0].passed()
 
 
+@soak
 def test_nat_on_a_router(pair):
     a, b = pair
     inside = "ip netns exec inside"
@@ -293,6 +294,7 @@ def test_hosts_connect_by_mac_with_no_address(pair):
     check_path(a, b, address=f"{gid}%eth0")[0].passed()
 
 
+@soak
 def test_hosts_that_meet_outside_their_rdma_network(pair):
     a, b = pair
     indices = set()

@@ -25,7 +25,7 @@ static const uint32_t sizes[] = { 64, 61, 62, 63, 256, 512, 1024, 2048, 4096 };
 #define PADDED		0xe
 #define FIRST_LARGE	4
 
-_Static_assert(ROUNDS * ARRAY_SIZE(sizes) <= QUEUE_DEPTH, "sends are never polled");
+_Static_assert(ROUNDS * ARRAY_SIZE(sizes) <= QUEUE_DEPTH, "sends may never complete");
 _Static_assert(RECEIVES * (GRH_BYTES + 4096) <= MESSAGE_BYTES, "receives share one region");
 
 /* What one host has seen since the first probe. */
@@ -54,18 +54,23 @@ static struct sightings read_drops(const struct port *port)
 	};
 }
 
-static void send_probes(struct endpoint *endpoint, uint32_t probes)
+static void send_probes(struct endpoint *endpoint, uint32_t probes, int64_t deadline)
 {
 	const struct keys *peer = &endpoint->keys[PEER];
 	const struct ibv_send_wr request = {
 		.opcode = IBV_WR_SEND,
 		.wr.ud = { endpoint->ah, peer->ud_qpn, qkey_of(peer) },
 	};
+	struct ibv_wc wc;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		if (probes >> i & 1 &&
-		    !post_request(endpoint, LANE_UD_OUT, &request, REGION_PATTERN, sizes[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		if (!(probes >> i & 1))
+			continue;
+		if (!post_request(endpoint, LANE_UD_OUT, &request, REGION_PATTERN, sizes[i]))
 			return;
+		/* Packets that leave as one batch would share the fate of its first. */
+		next_completion(endpoint, LANE_UD_OUT, &wc, deadline);
+	}
 }
 
 static uint32_t slot_bytes(const struct endpoint *endpoint)
@@ -98,6 +103,7 @@ static bool exchange_probes(struct endpoint *endpoint, struct sightings *seen, u
 {
 	struct session *session = endpoint->session;
 	struct sightings before = read_drops(session->gid->port), after;
+	int64_t deadline = in_seconds(session->step_seconds);
 
 	for (int i = 0; i < RECEIVES; i++)
 		if (!post_receive(endpoint, LANE_UD_IN, i * slot_bytes(endpoint), slot_bytes(endpoint)))
@@ -105,7 +111,7 @@ static bool exchange_probes(struct endpoint *endpoint, struct sightings *seen, u
 	if (!agree(session))
 		return false;
 	for (int i = 0; i < ROUNDS && (seen[HERE].arrived & seen[PEER].arrived) != all; i++) {
-		send_probes(endpoint, all & ~seen[PEER].arrived);
+		send_probes(endpoint, all & ~seen[PEER].arrived, deadline);
 		/* The wait starts once both have sent, however slow either host is. */
 		if (!agree(session))
 			return false;
