@@ -75,7 +75,7 @@ def system(debian, built, shared_clusters, tmp_path_factory):
         run(system, f"""tar -xf /share/clone.tar --no-same-owner
             cp -r /srxe/{built}-ccache/. /var/cache/ccache
             echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes
-            useradd user; apt-get update""")
+            apt-get update""")
         archive.unlink()
         yield system
         system.guest.check_kernel_log()
@@ -87,7 +87,7 @@ def run(system, script):
 
 def check_rping(system, lines=RPING):
     """Only sudo's commands run as root."""
-    lines = [line.replace("rping", "runuser -u user -- rping") for line in lines]
+    lines = [line.replace("rping", "runuser -u nobody -- rping") for line in lines]
     manual.check_pings(manual.type_in(system.guest, lines))
 
 
