@@ -41,17 +41,19 @@ def clone(debian):
     shutil.rmtree(REPO / folder)
 
 
-def on_host(debian, clone, script, status=0):
+def on_host(debian, clone, script):
     return shell(debian, f"""mkdir -p {clone}-ccache; mount --bind {clone}-ccache /var/cache/ccache
         mount --bind {clone} {CLONE}; cd {CLONE}
         PATH=/usr/local/bin:$PATH
-        {script}""", status)
+        {script}""")
 
 
 @pytest.fixture(scope="module")
 def built(debian, clone):
     """The builder has the README's packages already, and not the host's kernel."""
     script = "\n".join(BUILD).replace("$(uname -r)", "amd64")
+    if "apt has no source" in (output := on_host(debian, clone, "make provider 2>&1 || true")):
+        pytest.skip(f"the mirror lacks this release's rdma-core: {output}")
     on_host(debian, clone, f"""sudo() {{ "$@" --simulate | (! grep ^Inst); }}
         {script}
         make -j$(nproc) provider tools""")

@@ -30,7 +30,6 @@ mmdebstrap --mode=root --variant=extract --architectures=arm64 --skip=check/qemu
 	--include='python3 kmod iproute2 ibverbs-utils rdmacm-utils libjson-c5 libnl-genl-3-200' \
 	trixie root/arm64 "$2"
 mkdir -p root/arm64/{srxe,share,usr/lib/modules}
-in_root python3 -m compileall -q /arm64/usr/lib/python3.*
 
 modules=usr/lib/modules/$release
 mapfile -t needed < <(
