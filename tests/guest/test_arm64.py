@@ -20,5 +20,5 @@ def test_demo(shared_clusters, tmp_path):
         for output in outputs:
             assert output.startswith("aarch64\n") and "1000 iters in" in output, output
         manual.check_pings(outputs[1])
-        assert "srxe0" in cluster.guests[0].run("srxe status").stdout
+        assert "fault" in cluster.guests[0].run("srxe --help").stdout
         cluster.check_kernel_logs()

@@ -62,7 +62,7 @@ def test_two_guests_run_an_awkward_script_in_its_folder(tmp_path):
         echo "loaded: $(lsmod | grep -cE '^(srxe|rdma_rxe|siw) ')"
         printf 'no newline'
         """,
-        newline="\r\n",
+        encoding="utf-8-sig", newline="\r\n",
     )
     result = make("run", f"SCRIPT={script}")
     assert result.returncode == 0, result.stderr

@@ -11,7 +11,7 @@ from .errors import LabError
 from .guest import Guest
 from .qemu import Machine
 
-SHUTDOWN_SECONDS = 600
+SYSTEMD_SECONDS = 600
 
 
 class FreshMachine(Machine):
@@ -39,9 +39,9 @@ class FreshSystem:
         self.guest.check_kernel_log()
         # The line closes when QEMU exits, and nothing else ends a request that nobody has made.
         self.guest.start("systemctl reboot")
-        self.guest.channel.wait(Reply(-1), SHUTDOWN_SECONDS)
+        self.guest.channel.wait(Reply(-1), SYSTEMD_SECONDS)
         if not self.guest.channel.closed:
-            raise LabError(f"the guest did not shut down in {SHUTDOWN_SECONDS} s")
+            raise LabError(f"the guest did not shut down in {SYSTEMD_SECONDS} s")
         self.guest.stop()
         self._boot()
 
@@ -56,4 +56,6 @@ class FreshSystem:
             kernel_arguments="root=/dev/vda rw net.ifnames=0",
         )
         self.guest = Guest(machine, 1, self._folder, None)
+        # systemd takes far longer than the lab's own start.
+        self.guest.wait_for(self.guest.channel.greeting, SYSTEMD_SECONDS)
         self.guest.wait_for_boot()

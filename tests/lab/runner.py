@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Run a user's script in every guest and show its output as it comes."""
 
+import codecs
 import shlex
 import sys
 import time
@@ -91,8 +92,9 @@ def run_script(cluster: Cluster, script: Path, timeout: int) -> None:
 
 def _command(script: Path) -> str:
     name = shlex.quote(f"/share/{script.name}")
-    if b"\r\n" in script.read_bytes().partition(b"\n")[0] + b"\n":
-        unix_copy = rf"sed 's/\r$//' {name} >/run/script"
+    first_line = script.read_bytes().partition(b"\n")[0]
+    if first_line.endswith(b"\r") or first_line.startswith(codecs.BOM_UTF8):
+        unix_copy = rf"LC_ALL=C sed '1s/^\xef\xbb\xbf//; s/\r$//' {name} >/run/script"
         return f"cd /share && {unix_copy} && exec bash -c '. /run/script' {name}"
     return f"cd /share && exec bash {name}"
 
