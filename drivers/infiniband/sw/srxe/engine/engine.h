@@ -55,7 +55,7 @@ void srxe_engine_exit(void);
 struct srxe_run *srxe_run_begin(void);
 void srxe_run_end(struct srxe_run *run);
 void srxe_run_postpone(struct srxe_run *run);
-void srxe_run_adopt(struct srxe_run *run, struct list_head *sides);
+void srxe_run_adopt(struct srxe_run *run, struct list_head *sides, u32 limit);
 bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);
 void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
 bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held);

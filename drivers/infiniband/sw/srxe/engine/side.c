@@ -40,6 +40,14 @@ static void make_ready(struct srxe_run *run, struct srxe_side *side)
 	list_add_tail(&side->ready, &run->ready);
 }
 
+static struct srxe_side *take_first(struct list_head *sides)
+{
+	struct srxe_side *side = list_first_entry(sides, struct srxe_side, ready);
+
+	list_del_init(&side->ready);
+	return side;
+}
+
 /* Has the side stepped once more, by someone. Returns true if this run owns it. */
 bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side)
 {
@@ -243,14 +251,11 @@ struct srxe_run *srxe_run_begin(void) __acquires(RCU)
 	return run;
 }
 
-/* Takes over the sides that an earlier run has passed to a poll. */
-void srxe_run_adopt(struct srxe_run *run, struct list_head *sides)
+/* Takes over up to @limit of the sides that earlier runs have passed to a poll. */
+void srxe_run_adopt(struct srxe_run *run, struct list_head *sides, u32 limit)
 {
-	struct srxe_side *side, *next;
-
-	list_for_each_entry_safe(side, next, sides, ready)
-		make_ready(run, side);
-	INIT_LIST_HEAD(sides);
+	while (limit-- && !list_empty(sides))
+		make_ready(run, take_first(sides));
 }
 
 /*
@@ -260,14 +265,13 @@ void srxe_run_adopt(struct srxe_run *run, struct list_head *sides)
 void srxe_run_postpone(struct srxe_run *run) __releases(RCU)
 {
 	while (!list_empty(&run->ready)) {
-		struct srxe_side *side = list_first_entry(&run->ready, struct srxe_side, ready);
+		struct srxe_side *side = take_first(&run->ready);
 
-		list_del_init(&side->ready);
 		WRITE_ONCE(side->run, NULL);
 		if (srxe_side_qp(side)->tp.params.lossless)
 			pass_to_worker(side);
 		else
-			srxe_pass_to_poll(&side->ready);
+			srxe_pass_to_poll(&side->ready, side->streaming);
 	}
 	run->active = false;
 	run->puts_off_timers = false;
@@ -283,11 +287,11 @@ void srxe_run_end(struct srxe_run *run) __releases(RCU)
 	int budget = RUN_BUDGET;
 
 	while (budget > 0 && !list_empty(&run->ready)) {
-		struct srxe_side *side = list_first_entry(&run->ready, struct srxe_side, ready);
+		struct srxe_side *side = take_first(&run->ready);
 
-		list_del_init(&side->ready);
 		step(run, side);
 		budget -= STEP_BUDGET - side->budget + 1;
+		side->streaming = side->again;
 		if (!release(side))
 			make_ready(run, side);
 	}
@@ -329,12 +333,14 @@ void srxe_side_kick(struct srxe_side *side)
 
 static void arm_owed_timers(struct srxe_run *run)
 {
-	while (run->timers_owed) {
-		struct srxe_side *side = run->owing[--run->timers_owed];
-
-		if (READ_ONCE(side->owes_timer))
-			srxe_side_kick(side);
-	}
+	while (run->timers_owed && !READ_ONCE(run->owing[run->timers_owed - 1]->owes_timer))
+		run->timers_owed--;
+	if (!run->timers_owed)
+		return;
+	srxe_run_begin();
+	while (run->timers_owed)
+		srxe_run_claim(run, run->owing[--run->timers_owed]);
+	srxe_run_end(run);
 }
 
 /*

@@ -20,6 +20,7 @@ struct srxe_side {
 
 	/* The owner's. */
 	bool again;
+	bool streaming;		/* its last step left work over */
 	bool owes_timer;	/* a doorbell is to step it again, and so arm the timer */
 	u8 path_fault;
 	u8 retries;		/* waits in a row that no event could end */

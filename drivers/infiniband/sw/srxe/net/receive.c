@@ -4,26 +4,31 @@
  * poll of our own, which runs after the device's, so each QP is claimed, acknowledged and
  * released once for the whole batch.
  */
+#include <linux/cpuhotplug.h>
 #include <net/route.h>
 #include <net/udp.h>
 
 #include "engine/engine.h"
-#include "verbs/qp.h"
+#include "verbs/account.h"
 
 #define BACKLOG_LIMIT	16384
 /* More than a run sends, so that a sender on this CPU cannot outrun the poll. */
 #define BATCH_PACKETS	320
+#define STREAMS_PER_POLL 2
 
 struct receiver {
 	struct napi_struct napi;
 	/* Touched only by its CPU, with BH off. */
 	struct sk_buff_head backlog;
-	struct list_head sides;		/* that are owned, and wait for the poll to step them */
+	/* Owned sides that wait for a step. Streams take turns, so that they delay no ACK. */
+	struct list_head sides;
+	struct list_head streams;
 	u8 scratch[SRXE_MAX_PACKET];
 };
 
 static struct receiver __percpu *receivers;
 static struct net_device *napi_owner;
+static int hotplug_state;
 
 static struct srxe_place *place_of(struct sk_buff *skb)
 {
@@ -57,10 +62,9 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 
 	ip = packet_bytes(receiver, skb, &length);
 	result = srxe_wire_parse(ip, length, &flow, &pkt);
-	if (!run || result == SRXE_PARSE_BAD_ICRC || result == SRXE_PARSE_MALFORMED) {
-		srxe_count_stray(&origin, !run ? SRXE_COUNT_DROP_BACKLOG :
-				 result == SRXE_PARSE_BAD_ICRC ? SRXE_COUNT_DROP_ICRC :
-								 SRXE_COUNT_DROP_MALFORMED, 1);
+	if (result == SRXE_PARSE_BAD_ICRC || result == SRXE_PARSE_MALFORMED) {
+		srxe_count_stray(&origin, result == SRXE_PARSE_BAD_ICRC ? SRXE_COUNT_DROP_ICRC :
+									  SRXE_COUNT_DROP_MALFORMED, 1);
 		return 1;
 	}
 	if (pkt.dest_qpn == SRXE_MULTICAST_QPN)
@@ -86,7 +90,7 @@ static int poll(struct napi_struct *napi, int budget)
 	struct sk_buff *skb;
 	int done = 0;
 
-	srxe_run_adopt(run, &receiver->sides);
+	srxe_run_adopt(run, &receiver->sides, U32_MAX);
 	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
 		run->arrival = skb;
 		done += process(run, receiver, skb);
@@ -94,7 +98,12 @@ static int poll(struct napi_struct *napi, int budget)
 	}
 	run->arrival = NULL;
 	srxe_run_end(run);
-	if (!is_idle(receiver))
+	if (!list_empty(&receiver->streams)) {
+		run = srxe_run_begin();
+		srxe_run_adopt(run, &receiver->streams, STREAMS_PER_POLL);
+		srxe_run_end(run);
+	}
+	if (!is_idle(receiver) || !list_empty(&receiver->streams))
 		return budget;
 	done = min(done / (BATCH_PACKETS / NAPI_POLL_WEIGHT), budget - 1);
 	napi_complete_done(napi, done);
@@ -102,11 +111,11 @@ static int poll(struct napi_struct *napi, int budget)
 }
 
 /* With BH off. */
-void srxe_pass_to_poll(struct list_head *side)
+void srxe_pass_to_poll(struct list_head *side, bool streaming)
 {
 	struct receiver *receiver = this_cpu_ptr(receivers);
 
-	list_add_tail(side, &receiver->sides);
+	list_add_tail(side, streaming ? &receiver->streams : &receiver->sides);
 	napi_schedule(&receiver->napi);
 }
 
@@ -129,7 +138,10 @@ int srxe_receive(struct sock *sk, struct sk_buff *skb)
 
 	*place_of(skb) = (struct srxe_place){ sock_net(sk)->net_cookie, ifindex };
 	if (unlikely(skb_queue_len(&receiver->backlog) >= BACKLOG_LIMIT)) {
-		process(NULL, receiver, skb);
+		const struct srxe_gid *gid = srxe_gid_at(*place_of(skb), NULL);
+
+		if (gid)
+			srxe_account_stray(gid->dev, SRXE_COUNT_DROP_BACKLOG, 1);
 		kfree_skb(skb);
 		return 0;
 	}
@@ -149,6 +161,13 @@ int srxe_receive(struct sock *sk, struct sk_buff *skb)
 	return 0;
 }
 
+/* Another CPU has taken over the poll of one that went offline, and must be done with it. */
+static int await_poll(unsigned int cpu)
+{
+	napi_synchronize(&per_cpu_ptr(receivers, cpu)->napi);
+	return 0;
+}
+
 int srxe_receive_init(void)
 {
 	int cpu;
@@ -164,17 +183,24 @@ int srxe_receive_init(void)
 
 		__skb_queue_head_init(&receiver->backlog);
 		INIT_LIST_HEAD(&receiver->sides);
+		INIT_LIST_HEAD(&receiver->streams);
 		set_bit(NAPI_STATE_NO_BUSY_POLL, &receiver->napi.state);
 		netif_napi_add(napi_owner, &receiver->napi, poll);
 		napi_enable(&receiver->napi);
 	}
-	return 0;
+	hotplug_state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "srxe:prepare", await_poll,
+						  NULL);
+	if (hotplug_state < 0)
+		srxe_receive_exit();
+	return min(hotplug_state, 0);
 }
 
 void srxe_receive_exit(void)
 {
 	int cpu;
 
+	if (hotplug_state > 0)
+		cpuhp_remove_state_nocalls(hotplug_state);
 	synchronize_net();
 	for_each_possible_cpu(cpu) {
 		struct receiver *receiver = per_cpu_ptr(receivers, cpu);
