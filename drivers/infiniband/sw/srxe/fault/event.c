@@ -5,13 +5,8 @@
 
 static void overrun(struct srxe_cq *cq)
 {
-	if (!cq)
-		return;
-	spin_lock(&cq->lock);
-	if (!cq->overrun)
-		srxe_events_raise(&cq->events, IB_EVENT_CQ_ERR);
-	cq->overrun = true;
-	spin_unlock(&cq->lock);
+	if (cq)
+		srxe_cq_overrun(cq);
 }
 
 static void hold_port(struct srxe_fault *fault, bool down)

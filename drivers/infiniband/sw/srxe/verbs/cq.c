@@ -61,6 +61,22 @@ static bool has_room(struct srxe_cq *cq)
 	return cq->queue.index - cq->consumer_seen < cq->queue.slots - 1;
 }
 
+static void mark_overrun(struct srxe_cq *cq)
+{
+	lockdep_assert_held(&cq->lock);
+	if (!cq->overrun)
+		srxe_events_raise(&cq->events, IB_EVENT_CQ_ERR);
+	cq->overrun = true;
+}
+
+/* With BH off. */
+void srxe_cq_overrun(struct srxe_cq *cq)
+{
+	spin_lock(&cq->lock);
+	mark_overrun(cq);
+	spin_unlock(&cq->lock);
+}
+
 /* Returns false if the CQ has overrun, which it never recovers from. */
 bool srxe_cq_push(struct srxe_cq *cq, const struct srxe_cqe *cqe, bool solicited)
 {
@@ -69,9 +85,7 @@ bool srxe_cq_push(struct srxe_cq *cq, const struct srxe_cqe *cqe, bool solicited
 
 	spin_lock(&cq->lock);
 	if (unlikely(cq->overrun || !has_room(cq))) {
-		if (!cq->overrun)
-			srxe_events_raise(&cq->events, IB_EVENT_CQ_ERR);
-		cq->overrun = true;
+		mark_overrun(cq);
 		spin_unlock(&cq->lock);
 		return false;
 	}
@@ -314,6 +328,8 @@ static int srxe_resize_cq(struct ib_cq *ibcq, SRXE_RESIZE_CQ_SIGN int entries,
 	err = switch_ring(cq, &queue, &buffer);
 	ibcq->cqe = cq->queue.slots - 1;
 	mutex_unlock(&cq->resize_lock);
+	/* The call can still fail in the core, and a process must not then wait on the old ring. */
+	srxe_queue_mark_dead(&queue);
 	srxe_buffer_destroy(buffer);
 	return err;
 }

@@ -33,6 +33,7 @@ static inline struct srxe_cq *to_srxe_cq(struct ib_cq *ibcq)
 }
 
 bool srxe_cq_push(struct srxe_cq *cq, const struct srxe_cqe *cqe, bool solicited);
+void srxe_cq_overrun(struct srxe_cq *cq);
 void srxe_cq_purge(struct srxe_cq *cq, const struct srxe_poster *owner);
 
 #endif

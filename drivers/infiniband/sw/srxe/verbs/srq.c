@@ -159,6 +159,7 @@ static int resize(struct srxe_srq *srq, u32 entries, struct ib_udata *udata)
 	err = udata ? tell_provider(buffer, &queue, udata) : 0;
 	if (!err)
 		err = switch_ring(srq, &queue, &buffer);
+	srxe_queue_mark_dead(&queue);
 	srxe_buffer_destroy(buffer);
 	return err;
 }
