@@ -103,6 +103,9 @@ void case_messages(struct rig *rig);
 void case_drain(struct rig *rig);
 void case_shared_receives(struct rig *rig);
 
+/* mistakes.c */
+int make_mistake(const char *name);
+
 /* main.c */
 extern unsigned int mr_page_size;
 

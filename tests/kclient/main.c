@@ -23,6 +23,14 @@ unsigned int mr_page_size = PAGE_SIZE;
 module_param(mr_page_size, uint, 0444);
 MODULE_PARM_DESC(mr_page_size, "Page size of fast registrations");
 
+static unsigned int fail_nth;
+module_param(fail_nth, uint, 0444);
+MODULE_PARM_DESC(fail_nth, "Allocation that fails. The load gives ERANGE if the case makes fewer");
+
+static char *mistake;
+module_param(mistake, charp, 0444);
+MODULE_PARM_DESC(mistake, "Bug to commit, in place of running a case");
+
 static const struct test_case {
 	const char *name;
 	void (*run)(struct rig *rig);
@@ -51,6 +59,15 @@ static const struct test_case {
 static const struct test_case *chosen;
 static int result = -ENODEV;
 
+/* Returns how far off the failure that was set before still is. */
+static unsigned int set_failure(unsigned int nth)
+{
+#ifdef CONFIG_FAULT_INJECTION
+	swap(current->fail_nth, nth);
+#endif
+	return nth;
+}
+
 /* The core keeps the device alive for as long as this callback runs. */
 static int run_on_device(struct ib_device *device)
 {
@@ -66,10 +83,13 @@ static int run_on_device(struct ib_device *device)
 	}
 	rig->device = device;
 	rig->options = chosen->options;
+	set_failure(fail_nth);
 	if (rig_open(rig, gid_index))
 		chosen->run(rig);
 	rig_close(rig);
 	result = rig->failed ? -EIO : 0;
+	if (set_failure(0) && fail_nth)
+		result = result ?: -ERANGE;
 	kvfree(rig);
 	return 0;
 }
@@ -83,6 +103,8 @@ static int __init kclient_init(void)
 {
 	int i, err;
 
+	if (mistake)
+		return make_mistake(mistake);
 	for (i = 0; i < ARRAY_SIZE(cases); i++)
 		if (!strcmp(cases[i].name, case_name))
 			chosen = &cases[i];

@@ -5,11 +5,12 @@ CFLAGS ?= -O2 -g
 flags := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter -Werror \
 	-pthread -Iharness
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
-programs := $(O)/verbs_cases $(O)/verbs_traffic $(O)/verbs_holder
+programs := $(O)/verbs_cases $(O)/verbs_traffic $(O)/verbs_holder $(O)/verbs_safety
 
 all: $(programs)
 
 $(O)/verbs_cases: $(call objects,runner.c cases/*.c)
+$(O)/verbs_safety: $(call objects,runner.c safety/*.c)
 $(O)/verbs_traffic: $(call objects,traffic/*.c)
 $(O)/verbs_holder: $(call objects,holder.c)
 $(programs): $(call objects,harness/*.c)

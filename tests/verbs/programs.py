@@ -11,11 +11,16 @@ ROUND_MESSAGES = 32
 # About a second a try, which even a stalled emulator answers in time.
 PATIENT_ACK_TIMEOUT = 18
 
-CASES = [
-    f"{source.stem}.{name}"
-    for source in sorted((Path(__file__).parent / "cases").glob("*.c"))
-    for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
-]
+
+def cases_in(pattern):
+    return [
+        f"{source.stem}.{name}"
+        for source in sorted(Path(__file__).parent.glob(pattern))
+        for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
+    ]
+
+
+CASES = cases_in("cases/*.c")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,17 @@ def check_cases(patterns, near, far=None, extended=False):
     outcomes = run_cases(patterns, near, far, extended)
     faults = [f"{name}: {it.output}" for name, it in outcomes.items() if it.verdict != "passed"]
     assert not faults, "\n".join(faults)
+
+
+def start_safety_case(pattern, near, far=None, seconds=1, patience=300):
+    """Starts cases of the folder safety. They all have passed if the job succeeds."""
+    options = f"{device_options(near, far)} -t {seconds} -w {patience}"
+    return near.guest.start(f"verbs_safety {options} {shlex.quote(pattern)}")
+
+
+def check_safety_case(pattern, near, far=None, seconds=1):
+    """Returns the output."""
+    return start_safety_case(pattern, near, far, seconds).wait(TIMEOUT + seconds).stdout
 
 
 def start_traffic(client, server, service, rounds, seed=1, ack_timeout=PATIENT_ACK_TIMEOUT):

@@ -50,7 +50,7 @@ static bool passes(const struct test_case *test)
 	CHECK(child >= 0);
 	if (!child) {
 		mark_kernel_log(test->name);
-		alarm(WAITS_PER_CASE * patience_seconds);
+		alarm(WAITS_PER_CASE * patience_seconds + stress_seconds);
 		open_hosts();
 		test->run();
 		exit(EXIT_SUCCESS);

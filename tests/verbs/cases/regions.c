@@ -7,7 +7,6 @@
 
 #include "case.h"
 
-#define NOBODY 65534
 
 static struct span registered_part(struct ibv_pd *pd, struct buffer *buffer, size_t offset,
 				   uint32_t length)

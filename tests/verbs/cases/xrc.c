@@ -6,22 +6,6 @@
 
 #include "case.h"
 
-/* Opens the domain that belongs to @fd, or a private one for -1. */
-static struct ibv_xrcd *domain_open(struct host *host, int fd)
-{
-	struct ibv_xrcd_init_attr init = {
-		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
-		.fd = fd,
-		.oflags = O_CREAT,
-	};
-	struct ibv_xrcd *domain;
-
-	require(host->limits.device_cap_flags & IBV_DEVICE_XRC, "XRC");
-	domain = ibv_open_xrcd(host->context, &init);
-	CHECK(domain);
-	return domain;
-}
-
 static struct pair connected_in(struct ibv_xrcd *domain)
 {
 	struct ibv_qp_init_attr_ex sending = qp_defaults(near, IBV_QPT_XRC_SEND);

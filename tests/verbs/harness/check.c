@@ -15,6 +15,7 @@
 #define TRIES_BEFORE_SLEEPING 32
 
 unsigned int patience_seconds = 60;
+unsigned int stress_seconds = 1;
 static char current_step[160];
 
 void fail_at(const char *file, int line, const char *format, ...)
@@ -69,6 +70,15 @@ uint64_t now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+bool time_remains(void)
+{
+	static _Atomic uint64_t end_ns;
+
+	if (!end_ns)
+		end_ns = now_ns() + stress_seconds * 1000000000ull;
+	return now_ns() < end_ns;
 }
 
 void keep_waiting(struct waiter *waiter, const char *file, int line, const char *text)

@@ -9,6 +9,7 @@
 #include <stdnoreturn.h>
 
 #define EXIT_UNSUPPORTED 77
+#define NOBODY 65534
 
 #define KIB (1ul << 10)
 #define MIB (1ul << 20)
@@ -39,6 +40,8 @@ struct waiter {
 };
 
 extern unsigned int patience_seconds;
+/* How long a case that has no natural end goes on. */
+extern unsigned int stress_seconds;
 
 noreturn void fail_at(const char *file, int line, const char *format, ...);
 void check_at(const char *file, int line, const char *text, bool holds);
@@ -49,6 +52,8 @@ void step(const char *format, ...);
 void require(bool present, const char *feature);
 
 uint64_t now_ns(void);
+/* True for stress_seconds from the first call. */
+bool time_remains(void);
 void keep_waiting(struct waiter *waiter, const char *file, int line, const char *text);
 /* Gives something that must not happen the time to happen. A slow machine cannot fail on it. */
 void linger(void);

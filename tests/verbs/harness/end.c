@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -36,6 +37,21 @@ struct ibv_srq *srq_create(struct host *host, uint32_t entries, uint32_t sges)
 	CHECK(srq);
 	CHECK(init.attr.max_wr >= entries && init.attr.max_sge >= sges);
 	return srq;
+}
+
+struct ibv_xrcd *domain_open(struct host *host, int fd)
+{
+	struct ibv_xrcd_init_attr init = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = fd,
+		.oflags = O_CREAT,
+	};
+	struct ibv_xrcd *domain;
+
+	require(host->limits.device_cap_flags & IBV_DEVICE_XRC, "XRC");
+	domain = ibv_open_xrcd(host->context, &init);
+	CHECK(domain);
+	return domain;
 }
 
 static uint64_t operations_of(enum ibv_qp_type type)

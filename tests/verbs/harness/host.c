@@ -20,9 +20,10 @@ static struct choice near_choice, far_choice;
 void usage_error(const char *usage)
 {
 	fprintf(stderr,
-		"usage: %s -d DEVICE [-g GID_INDEX] [-D FAR_DEVICE -G GID_INDEX] [-x] [-w SECONDS] %s\n"
+		"usage: %s -d DEVICE [-g GID_INDEX] [-D FAR_DEVICE -G GID_INDEX] [-x] [-w SECONDS] [-t SECONDS] %s\n"
 		"  -x  use ibv_wr_*() and ibv_start_poll()\n"
-		"  -w  how long to wait for any one thing\n",
+		"  -w  how long to wait for any one thing\n"
+		"  -t  how long each stress case goes on\n",
 		program_invocation_short_name, usage);
 	exit(2);
 }
@@ -31,7 +32,7 @@ int parse_options(int argc, char **argv, const char *usage)
 {
 	int option;
 
-	while ((option = getopt(argc, argv, "+d:g:D:G:xw:")) != -1) {
+	while ((option = getopt(argc, argv, "+d:g:D:G:xw:t:")) != -1) {
 		switch (option) {
 		case 'd':
 			near_choice.device = optarg;
@@ -50,6 +51,9 @@ int parse_options(int argc, char **argv, const char *usage)
 			break;
 		case 'w':
 			patience_seconds = atoi(optarg);
+			break;
+		case 't':
+			stress_seconds = atoi(optarg);
 			break;
 		default:
 			usage_error(usage);

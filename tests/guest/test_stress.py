@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Races, loads that could starve others, and the advertised maxima. --scale sets their length."""
+
+import re
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from lab import Cluster
+from verbs.network import on_eth0, over_veth, set_shortcut
+from verbs.programs import (
+    TIMEOUT,
+    cases_in,
+    check_cases,
+    check_safety_case,
+    check_traffic,
+    start_safety_case,
+)
+
+pytestmark = pytest.mark.soak
+
+PATHS = ["shortcut", "loopback", "veth"]
+HOGS = [*cases_in("safety/hogs.c"), "large.read_of_2_gib"]
+# On the instruction clock, which runs at a nanosecond an instruction.
+LONGEST_HOLD_US = 5000
+ALLOWED_GROWTH_KIB = 4096
+
+
+def ports_on(path, guest):
+    if path == "veth":
+        return over_veth(guest, ["srxe", "srxe"])
+    port = on_eth0(guest, "srxe")
+    set_shortcut(port, path == "shortcut")
+    return [port, port]
+
+
+@contextmanager
+def lone_guest(shared_clusters, **settings):
+    shared_clusters.discard()
+    with Cluster(guests=1, **settings) as cluster:
+        yield cluster.guests[0]
+        cluster.reset()
+        cluster.check_kernel_logs()
+
+
+@pytest.mark.parametrize("case", cases_in("safety/races.c"))
+@pytest.mark.parametrize("path", PATHS)
+def test_races(guest, scaled, path, case):
+    output = check_safety_case(case, *ports_on(path, guest), seconds=scaled(300))
+    print(output)
+    assert int(re.search(r"(\d+) successful", output)[1])
+    assert bool(int(re.search(r"(\d+) scribbles", output)[1])) == ("scribbled" in case)
+
+
+def run_beside_a_bystander(hog, ports, seconds):
+    """Returns for how many microseconds at most the CPU was held."""
+    guest = ports[0].guest
+    bystander = start_safety_case("bystander.*", *ports, seconds=TIMEOUT)
+    while not (ready := re.search(r"process (\d+)\n", bystander.stdout)):
+        assert bystander.poll() is None, bystander.stdout
+        guest.run("sleep 0.1")
+    if hog.startswith("large."):
+        check_cases([hog], *ports)
+    else:
+        check_safety_case(hog, *ports, seconds=seconds)
+    guest.run(f"kill -{signal.SIGUSR1:d} {ready[1]}")
+    report = bystander.wait().stdout
+    print(report)
+    messages, _, held = map(int, re.findall(r"\d+", report.splitlines()[1]))
+    assert messages >= seconds
+    return held
+
+
+@pytest.mark.parametrize("hog", HOGS)
+@pytest.mark.parametrize("path", ["shortcut", "loopback"])
+def test_others_keep_running(guest, scaled, path, hog):
+    ports = ports_on(path, guest)
+    run_beside_a_bystander(hog, ports, 1 if hog.startswith("large.") else scaled(60))
+    if "flood" in hog:
+        counters = ports[0].device.counters()
+        assert all(counters[name] for name in ("rx_packets", "drop_icrc", "drop_no_qp")), counters
+
+
+@pytest.mark.no_sanitizer
+@pytest.mark.parametrize("path", ["shortcut", "loopback"])
+def test_no_cpu_is_held(shared_clusters, scaled, path):
+    with lone_guest(shared_clusters, icount=True) as guest:
+        ports = ports_on(path, guest)
+        held = {hog: run_beside_a_bystander(hog, ports, scaled(3)) for hog in HOGS}
+    assert max(held.values()) < LONGEST_HOLD_US, held
+
+
+@pytest.mark.no_sanitizer
+def test_maxima_can_be_reached(shared_clusters):
+    with lone_guest(shared_clusters, memory_mib=4096) as guest:
+        # Each queue is a mapping.
+        guest.run("sysctl vm.max_map_count=1048576")
+        check_safety_case("maxima.*", on_eth0(guest, "srxe"))
+
+
+def kernel_kib(guest):
+    """The kernel's memory that no cache explains: the least of a few samples."""
+    script = """echo 3 >/proc/sys/vm/drop_caches
+        for n in 1 2 3; do
+            sleep 1
+            echo 1 | tee /sys/kernel/slab/*/shrink >/dev/null
+            awk '/^(SUnreclaim|VmallocUsed|Percpu):/ { sum += $2 } END { print sum }' /proc/meminfo
+        done"""
+    return min(map(int, guest.run(script, TIMEOUT).stdout.split()))
+
+
+def test_mixed_load_leaves_memory_flat(pair, scaled):
+    """The first third warms up, as caches and the sanitizers' own tables fill."""
+    ports = [on_eth0(guest, "srxe") for guest in pair]
+    samples = []
+    for phase in range(6):
+        set_shortcut(ports[0], phase % 2)
+        races = start_safety_case("races.*", ports[0], seconds=scaled(300))
+        seed = 1000 * phase
+        while races.poll() is None:
+            seed += 1
+            check_traffic(*ports, ("rc", "uc", "ud")[seed % 3], rounds=4, seed=seed)
+        races.wait()
+        samples.append([kernel_kib(guest) for guest in pair])
+    print(samples)
+    for history in zip(*samples, strict=True):
+        assert history[-1] - history[1] < ALLOWED_GROWTH_KIB, history

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""kmemleak's scan, in guests of the sanitizer kernel."""
+
+from collections.abc import Sequence
+
+from .errors import KernelWarning
+from .guest import Guest
+
+SCAN_SECONDS = 900
+# An object is reported once it is 5 s old and two scans have found it unchanged and unreferenced.
+SCAN = """set -e
+    cd /sys/kernel/debug
+    echo scan >kmemleak
+    sleep 5
+    echo scan >kmemleak
+    if grep -q . kmemleak; then
+        # A pointer that was on the move during the scans has come to rest by now.
+        echo scan >kmemleak
+        cat kmemleak
+        echo clear >kmemleak
+    fi"""
+
+
+def check_for_leaks(guests: Sequence[Guest]) -> None:
+    """Raise if memory has leaked since the last check."""
+    for job in [guest.start(SCAN) for guest in guests]:
+        if leaks := job.wait(SCAN_SECONDS).stdout:
+            report = "\n".join(leaks.splitlines()[:120])
+            count = leaks.count("unreferenced object")
+            raise KernelWarning(f"node {job.guest.node}: {count} objects leaked:\n{report}")
