@@ -73,7 +73,7 @@ def test_a_qp_shows_its_counts_and_state(port):
     a, b = shown(run_subject(port, "rc", "write-out-of-range", SHOW))
     assert a["failure"] == "the peer refused the rkey or range"
     assert b["failure"] == "the range reaches outside what the key grants"
-    assert b["last_drop"] == "drop_refused" and b["dropped_packets"] > 0
+    assert b["dropped_packets"] >= port.device.counters()["drop_refused"] == 1
 
 
 def test_tracepoints_tell_a_connections_story(guest, port):

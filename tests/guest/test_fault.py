@@ -4,6 +4,7 @@
 import json
 import re
 import shlex
+import signal
 
 import pytest
 import stock_tools
@@ -160,7 +161,7 @@ def test_errors_come_with_their_events(port):
         ),
         "nak --code operation": ("send", "far-event", ["status 11", QP_FATAL]),
         "rnr --count 2": ("send", ["status 0"]),
-        "rnr --count 3": ("send", ["status 13"]),
+        "rnr": ("send", ["status 13"]),
     }
     for fault, (*steps, lines) in expected.items():
         assert run_subject(port, "rc-two-rnr-retries", add(fault), *steps, CLEAR) == lines, fault
@@ -254,6 +255,17 @@ def test_a_fault_that_never_hits_changes_no_outcome(guest, port):
         check_cases(patterns, port)
 
 
+@pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=pytest.mark.soak)])
+def test_faults_can_come_and_go_under_traffic(guest, port, rounds):
+    adds = "\n".join(f"srxe fault add {fault}" for fault in BAD_NETWORK)
+    churn = guest.start(f"set -e; while :; do {adds}; srxe fault clear; done")
+    for _ in each_path(port):
+        for seed in range(rounds):
+            check_traffic(port, port, rounds=2, seed=seed + 1)
+    assert churn.poll() is None, churn.stderr
+    assert port.device.counters()["fault_hits"] > 0
+
+
 def test_a_fault_spares_other_processes_qps_and_devices(guest, port):
     other = on_dummy(guest, "srxe")
     bystander = "!" + subject_command(port, "rc", "send")
@@ -293,6 +305,25 @@ def test_the_manual_pages_recipes_work(guest, port):
         else:
             assert result.stdout.endswith("verified\nintact\n")
         assert faults(guest) == []
+
+
+def test_run_passes_on_the_program_and_leaves_nothing(guest, port):
+    def run(text):
+        return guest.run(f"srxe fault run drop {text}", check=False)
+
+    assert run("-- printf '%s,' -h --json 'a b' -- $").stdout == "-h,--json,a b,--,$,"
+    assert run("-- sh -c 'exit 42'").returncode == 42
+    assert run("--must-hit -- true").returncode == 125
+    assert run("-- no-such-program").returncode == 127
+    assert run("--device nowhere -- echo ran").stdout == ""
+    job = guest.start("srxe fault run drop -- sleep 1000 & wait $!")
+    guest.wait_until("pgrep -x sleep")
+    guest.run("kill $(pgrep -x srxe)")
+    assert job.wait(check=False).returncode == 128 + signal.SIGTERM
+    job = guest.start("srxe fault run port-down -- sleep 1000")
+    guest.wait_until("srxe fault list | grep port-down")
+    job.kill()
+    guest.wait_until("srxe fault list | grep 'No fault'")
 
 
 def test_a_mistyped_fault_is_refused_and_changes_nothing(guest, port):
@@ -355,6 +386,16 @@ def test_faults_are_listed_bounded_and_privileged(guest, port):
     assert len(faults(guest)) == 15
     guest.run("rdma link delete srxe0 && rmmod srxe")
     assert faults(guest) == []
+
+
+def test_status_and_check_show_a_forgotten_fault(guest, port):
+    guest.run("srxe fault add duplicate --nth 1000000")
+    (fault,) = faults(guest)
+    for command in ("status", "check"):
+        result = guest.run(f"srxe {command}", TIMEOUT, check=False)
+        report = " ".join(result.stdout.split())
+        assert fault["description"] in report and "srxe fault clear" in report
+        assert result.returncode == 1
 
 
 def test_the_device_can_go_while_faults_hold_its_packets(guest, port):

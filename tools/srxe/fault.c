@@ -48,7 +48,7 @@ json_object *list_faults(void)
 	return faults;
 }
 
-static int add(int argc, char **argv)
+static int do_add(int argc, char **argv)
 {
 	struct fault_request request = read_fault(argc, argv, false);
 	struct srxe_fault_info info;
@@ -71,7 +71,7 @@ static void show_fault(const struct srxe_fault_info *info, void *faults)
 	append_fault(info, faults);
 }
 
-static int list(int argc, char **argv)
+static int do_list(int argc, char **argv)
 {
 	json_object *document, *faults;
 	const char *failure;
@@ -92,7 +92,7 @@ static int list(int argc, char **argv)
 	return EXIT_OK;
 }
 
-static int clear(int argc, char **argv)
+static int do_clear(int argc, char **argv)
 {
 	static const struct option options[] = { { "device", required_argument, NULL, 'd' }, {} };
 	const char *device = NULL, *refusal;
@@ -168,7 +168,7 @@ static void refresh(const struct srxe_fault_info *listed, void *ours)
 		*info = *listed;
 }
 
-static int run(int argc, char **argv)
+static int do_run(int argc, char **argv)
 {
 	struct fault_request request;
 	struct srxe_fault_info info;
@@ -196,15 +196,17 @@ static int run(int argc, char **argv)
 	return request.must_hit && !info.hits ? EXIT_NO_FAULT : status;
 }
 
-static enum exit_status fault(int argc, char **argv)
+static enum exit_status choose_action(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		int (*run)(int argc, char **argv);
-	} actions[] = { { "add", add }, { "run", run }, { "list", list }, { "clear", clear } };
+	} actions[] = {
+		{ "add", do_add }, { "run", do_run }, { "list", do_list }, { "clear", do_clear },
+	};
 
 	if (argc < 2)
-		return list(argc, argv);
+		return do_list(argc, argv);
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
 		if (!strcmp(actions[i].name, argv[1]))
 			return actions[i].run(argc - 1, argv + 1);
@@ -240,5 +242,5 @@ const struct command fault_command = {
 		"\n  -t, --time T             such as 200us, 5ms or 2s\n"
 		"  -m, --must-hit           run exits with 125 if the fault never hit\n"
 		"\n'man srxe-fault' has the details, and recipes for CI.\n",
-	.run = fault,
+	.run = choose_action,
 };
