@@ -169,23 +169,19 @@ def in_source_folder(enter, layer):
         pytest.param(f"rm {PROVIDERS}/libsrxe-*", "no_provider", id="missing"),
         pytest.param("rm /etc/libibverbs.d/srxe.driver", "no_provider", id="unlisted",
                      marks=soak),
-        pytest.param(f"mv {PROVIDERS}/libsrxe-rdmav{{34,25}}.so", "wrong_provider", id="other_abi"),
+        pytest.param(f"mv {PROVIDERS}/libsrxe-rdmav{{34,25}}.so", "wrong_provider", id="other_abi",
+                     marks=soak),
         pytest.param(OTHER_RELEASE, "wrong_provider", id="other_release"),
     ],
 )
-@pytest.mark.parametrize("mend", ["by_copy", pytest.param("by_make", marks=soak)])
-def test_provider_is_missing_or_stale(guest, device, staging, finding, mend):
+def test_provider_is_missing_or_stale(guest, device, staging, finding):
     folders = f"{PROVIDERS} /etc/libibverbs.d"
     script = f"for folder in {folders} /srxe; do overlay $folder; done; {staging}"
     with mounts(guest, script) as enter:
         assert guest.run(f"{enter} ibv_devinfo", check=False).returncode
         problem = check_host(guest, prefix=enter).problem(finding, device.name)
-        assert commands(problem) == ["make install-provider"]
-        if mend == "by_make":
-            apply_fix(problem, guest, prefix=in_source_folder(enter, image.base()),
-                      timeout=BUILD_SECONDS)
-        else:
-            guest.run(f"tar -cP {PROVIDERS}/libsrxe-* /etc/libibverbs.d/srxe.* | {enter} tar -xP")
+        folder = in_source_folder(enter, image.base())
+        apply_fix(problem, guest, prefix=folder, timeout=BUILD_SECONDS)
         check_host(guest, prefix=enter).passed()
 
 

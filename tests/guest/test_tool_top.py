@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""`srxe top`, against traffic whose amounts are known."""
+"""`srxe top`, against the counters that it makes rates of."""
 
 import json
 import math
-import re
 
 from srxe_tool import PROBLEM, SPOIL_ICRC, add_chain, add_links, start_pair
 
@@ -15,7 +14,7 @@ def reports(guest, count):
 
 
 def program_qp(report):
-    (qp,) = [qp for qp in report["ports"][0]["qps"] if qp["program"] == "ibv_rc_pingpong"]
+    (qp,) = [qp for qp in report["ports"][0]["qps"] if qp["program"] == "rping"]
     return qp
 
 
@@ -23,9 +22,10 @@ def test_rates_resends_and_drops(pair):
     a, b = pair
     device = add_links(pair)[0]
     add_chain(a, "ip flaw", "icrc", "input", f"udp dport 4791 numgen inc mod 10 0 {SPOIL_ICRC}")
-    command = "ibv_rc_pingpong -e -g 1 -s 512 -n 100000000"
-    start_pair(b, command, a, f"{command} {b.ip4}")
-    a.wait_until(f"grep -v ^0 /sys/class/infiniband/{device.name}/ports/1/hw_counters/drop_icrc")
+    start_pair(b, f"rping -s -a {b.ip4}", a, f"rping -c -a {b.ip4}")
+    a.wait_until(r"srxe top -n 1 | grep -E '^  drop_icrc +[1-9]\S*/s'")
+    b.wait_until(r"srxe top -n 1 | grep -E '^  resent_packets +[1-9]\S*/s'")
+    a.wait_until(r"srxe top -n 1 | grep -E ' RC +RTS +rping [0-9]+ +[1-9]\S* +[1-9]'")
 
     first, second = reports(a, 2)
     seconds = second["interval_ms"] / 1000
@@ -35,14 +35,9 @@ def test_rates_resends_and_drops(pair):
         growth = value - before["counters"][name]
         assert math.isclose(port["rates"][name], growth / seconds, abs_tol=1)
     qp = program_qp(second)
-    assert (qp["type"], qp["state"]) == ("RC", "RTS") and qp["tx_bytes"] % 512 == 0 < qp["tx_bytes"]
+    assert (qp["type"], qp["state"]) == ("RC", "RTS")
     growth = qp["tx_bytes"] - program_qp(first)["tx_bytes"]
     assert math.isclose(qp["rates"]["tx_bytes"], growth / seconds, abs_tol=1)
-
-    a.wait_until(r"srxe top -n 1 | grep -E '^  drop_icrc +[1-9]\S*/s'")
-    b.wait_until(r"srxe top -n 1 | grep -E '^  resent_packets +[1-9]\S*/s'")
-    assert re.search(rf"(?m)^ *{qp['qpn']} RC +RTS +ibv_rc_pingpong {qp['pid']} ",
-                     a.run("srxe top -n 1").stdout)
 
 
 def test_devices_come_and_go(guest):

@@ -12,9 +12,7 @@
 
 #define MASK_24_BITS	0xffffff
 #define HOP_LIMIT	64
-#define ACK_TIMEOUT	17	/* about half a second */
 #define RETRIES		7
-#define LOOKUP_TRIES	3
 #define POLL_PAUSE_US	500
 
 static const int region_access[REGIONS] = {
@@ -123,7 +121,7 @@ static bool find_peer(struct endpoint *endpoint)
 	const struct session *session = endpoint->session;
 	struct ibv_ah_attr attr = way_to_peer(session);
 
-	for (int i = 0; i < LOOKUP_TRIES && !endpoint->ah; i++)
+	for (int i = 0; i <= session->step_seconds / 4 && !endpoint->ah; i++)
 		endpoint->ah = ibv_create_ah(endpoint->pd, &attr);
 	if (endpoint->ah)
 		return true;
@@ -202,6 +200,14 @@ bool stop_probes(struct endpoint *endpoint)
 	return modify(endpoint, LANE_UD_IN, &(struct ibv_qp_attr){}, IBV_QPS_RESET, 0);
 }
 
+/* The exponent of about a sixteenth of the time, so that the retries fit into it. */
+static uint8_t ack_timeout(unsigned int seconds)
+{
+	const int sixteenth_of_a_second = 14;
+
+	return sixteenth_of_a_second + 31 - __builtin_clz(seconds);
+}
+
 bool connect_rc(struct endpoint *endpoint)
 {
 	struct ibv_qp_attr attr = {
@@ -212,7 +218,7 @@ bool connect_rc(struct endpoint *endpoint)
 		.sq_psn = endpoint->keys[HERE].seed & MASK_24_BITS,
 		.max_rd_atomic = 1,
 		.max_dest_rd_atomic = 1,
-		.timeout = ACK_TIMEOUT,
+		.timeout = ack_timeout(endpoint->session->step_seconds),
 		.retry_cnt = RETRIES,
 	};
 
