@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 
+import pytest
 from stock_tools import CM_LISTENER, TCP_LISTENER
 
 from lab.host import REPO
@@ -17,6 +18,13 @@ CHECK_LISTENER = "ss -Hltn sport 4791 | grep -q ."
 SPOIL_ICRC = "@th,129,7 set 1"
 RTR_FAILURE = "Failed to modify QP to RTR"
 STATUS_12 = "transport retry counter exceeded (12)"
+
+
+@pytest.fixture(autouse=True)
+def settled_links(pair):
+    """A link gets its link-local address up to a second after it has come up."""
+    for guest in pair:
+        guest.wait_until("ip -6 address show dev eth0 scope link | grep -q fe80")
 
 
 class Report:
@@ -57,6 +65,11 @@ class Report:
 
 def srxe(guest, arguments, prefix=""):
     return Report(guest.run(f"{prefix} srxe --json {arguments}", TIMEOUT, check=False))
+
+
+def wait_until_well(guest, address="", prefix=""):
+    """The kernel fills GID tables in the background."""
+    guest.wait_until(f"{prefix} srxe status | grep -qz 'GID.*{address}.*Nothing looks wrong'")
 
 
 def check_host(guest, options="", prefix=""):

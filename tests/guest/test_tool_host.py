@@ -13,8 +13,10 @@ from srxe_tool import (
     check_recipe,
     commands,
     mac_address,
+    settled_links,  # noqa: F401
     srxe,
     start_pair,
+    wait_until_well,
 )
 
 from lab import build, image
@@ -88,7 +90,7 @@ def test_check_moves_data_without_privilege(guest, device):
 
 def test_no_device_yet(guest):
     apply_fix(check_host(guest).problem("no_device"), guest)
-    guest.wait_until(f"srxe status | grep {guest.ip4}")
+    wait_until_well(guest, guest.ip4)
     check_host(guest).passed()
     assert "srxe0" in check_host(guest, "-d srxe1").problem("no_device", "srxe1")["fix"]
     check_host(guest, "-g 9").problem("no_such_gid", "index 9")
@@ -99,7 +101,7 @@ def test_self_test_with_no_network(guest):
     problem = srxe(guest, "status").problem("no_device")
     check_documented(*commands(problem))
     apply_fix(problem, guest)
-    guest.wait_until("srxe status | grep 198.51.100.1")
+    wait_until_well(guest, "198.51.100.1")
     check_host(guest).passed()
     status = srxe(guest, "status").passed()
     check_documented(*status.json["recipes"]["rping"].values())
@@ -116,14 +118,14 @@ def test_the_kernel_refuses_rdma_cm_on_loopback(guest):
     report = check_host(guest)
     check_recipe(report, "pingpong", guest)
     apply_fix(report.warning("loopback", "127.0.0.1"), guest)
-    guest.wait_until("srxe status | grep 198.51.100.1")
+    wait_until_well(guest, "198.51.100.1")
     check_recipe(srxe(guest, "status").passed(), "rping", guest)
 
 
 def test_link_is_down(guest, device):
     guest.run("ip link set eth0 down")
     apply_fix(check_host(guest).problem("link_down", "eth0 is switched off"), guest)
-    guest.wait_until("srxe status | grep 'Nothing looks wrong'")
+    wait_until_well(guest)
     check_host(guest).passed()
 
 
@@ -132,7 +134,7 @@ def test_link_has_no_carrier(guest):
         ip address add 198.51.100.1/24 dev near && rdma link add srxe0 type srxe netdev near""")
     assert "other end" in check_host(guest).problem("link_down", "near has no carrier")["fix"]
     guest.run("ip link set far up")
-    guest.wait_until("srxe status | grep 'Nothing looks wrong'")
+    wait_until_well(guest)
     check_host(guest).passed()
 
 
@@ -140,7 +142,7 @@ def test_rxe_holds_the_port(guest):
     guest.add_link("rxe").gid_index(guest.ip4)
     assert guest.run("rdma link add srxe0 type srxe netdev eth0", check=False).returncode
     apply_fix(check_host(guest).warning("udp_port_taken", "rxe holds UDP port 4791"), guest)
-    guest.wait_until(f"srxe status | grep {guest.ip4}")
+    wait_until_well(guest, guest.ip4)
     assert "(srxe) on eth0" in check_host(guest).passed().json["steps"][0]["text"]
 
 
@@ -201,7 +203,7 @@ def test_module_is_missing_for_this_kernel(cluster, guest, mend):
         else:
             guest.run(f"tar -cP /lib/modules/{release}/{{updates,modules.dep}} | {enter} tar -xP")
         guest.run(f"{enter} modprobe srxe && {add_link}")
-        guest.wait_until(f"srxe status | grep {guest.ip4}")
+        wait_until_well(guest, guest.ip4)
         check_host(guest, prefix=enter).passed()
 
 
@@ -264,7 +266,7 @@ def test_an_ofed_has_replaced_ib_core(guest):
         problem = check_host(guest, prefix=enter).problem("foreign_ib_core", "updates/dkms/ib_core")
         apply_fix(problem, guest, prefix=enter)
         apply_fix(check_host(guest, prefix=enter).problem("no_device"), guest)
-        guest.wait_until(f"srxe status | grep {guest.ip4}")
+        wait_until_well(guest, guest.ip4)
         check_host(guest, prefix=enter).passed()
 
 
@@ -281,5 +283,5 @@ def test_another_namespaces_device_is_not_offered(guest, device):
     status = srxe(guest, "status", enter)
     assert status.json["ports"][0]["netdev"] is None
     apply_fix(status.problem("no_device", "this network namespace"), guest, prefix=enter)
-    guest.wait_until(f"{enter} srxe status | grep 'Nothing looks wrong'")
+    wait_until_well(guest, prefix=enter)
     check_host(guest, prefix=enter).passed()

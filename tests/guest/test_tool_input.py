@@ -16,6 +16,7 @@ from srxe_tool import (
     check_path,
     commands,
     listen,
+    settled_links,  # noqa: F401
     srxe,
 )
 

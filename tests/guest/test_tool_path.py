@@ -19,6 +19,7 @@ from srxe_tool import (
     commands,
     mac_address,
     pingpong_failure,
+    settled_links,  # noqa: F401
     srxe,
     start_pair,
 )
