@@ -82,6 +82,12 @@ static void post_only(void)
 	start_send(MESSAGE_BYTES);
 }
 
+static void reset_and_receive(void)
+{
+	end_move(pair.a, IBV_QPS_RESET);
+	printf("received %u bytes\n", next_completion(pair.b->init.recv_cq).byte_len);
+}
+
 static void print_event(struct host *host)
 {
 	struct ibv_async_event event;
@@ -205,6 +211,7 @@ static const struct {
 	{ "verify", verify },
 	{ "send", send_one },
 	{ "post", post_only },
+	{ "reset-and-receive", reset_and_receive },
 	{ "near-event", near_event },
 	{ "far-event", far_event },
 	{ "reuse-early", reuse_early },

@@ -192,6 +192,12 @@ def test_packet_faults_hit_exactly_the_chosen_packets(port):
             assert arrivals(port, f"{fault} --direction {direction}", service) == numbers, fault
 
 
+def test_delayed_packets_outlast_their_qp(port):
+    steps = ["rc", add("delay --time 600s --qp $A"), "post", "reset-and-receive"]
+    for _ in each_path(port):
+        assert run_subject(port, *steps) == ["received 5000 bytes"]
+
+
 def test_the_same_seed_gives_the_same_decisions(port):
     fault = "drop --probability 50% --seed"
     first = arrivals(port, f"{fault} 7")

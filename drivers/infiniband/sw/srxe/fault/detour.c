@@ -133,18 +133,17 @@ static bool take_in(struct srxe_side *side, const struct srxe_packet *pkt)
 static void plan_release(struct srxe_side *side)
 {
 	struct srxe_detour *detour = detour_of(side);
-	u64 now = ktime_get_ns(), next;
+	u64 next = detour->late.until;
 	int direction;
 
-	/* The end of a late read counts until the requester has seen it pass. */
-	next = detour->late.until;
 	for (direction = 0; direction < SRXE_DIRECTIONS; direction++) {
-		struct srxe_diverted *first = first_in(&detour->lanes[direction]);
+		struct srxe_lane *lane = &detour->lanes[direction];
+		struct srxe_diverted *first = first_in(lane);
 
 		if (first)
-			next = min_not_zero(next, first->due);
+			next = min_not_zero(next, lane->stuck ? ktime_get_ns() + STUCK_NS : first->due);
 	}
-	WRITE_ONCE(side->release_at, next && next <= now ? now + STUCK_NS : next);
+	side->release_at = next;
 }
 
 /* Returns true if no packet that is due is left. */
@@ -155,6 +154,7 @@ static bool drain(struct srxe_side *side, enum srxe_direction direction)
 	u64 now = ktime_get_ns();
 	int left = DRAIN_PACKETS;
 
+	lane->stuck = true;
 	while ((packet = first_in(lane)) && packet->due <= now) {
 		side->again |= !left;
 		if (!left-- || !(direction == SRXE_INBOUND ? take_in(side, &packet->held->pkt) :
@@ -163,6 +163,7 @@ static bool drain(struct srxe_side *side, enum srxe_direction direction)
 		if (!packet->duplicates--)
 			leave_lane(lane, packet);
 	}
+	lane->stuck = false;
 	return true;
 }
 
@@ -276,19 +277,19 @@ void srxe_detours_init(struct srxe_qp *qp)
 }
 
 /* A network would still deliver what a QP sent before its end, such as its last ACK. */
-void srxe_detours_hasten(struct srxe_qp *qp)
+bool srxe_detours_hasten(struct srxe_qp *qp)
 {
 	struct srxe_diverted *packet;
+	bool any = false;
 	int id;
 
 	for (id = 0; id < SRXE_SIDES; id++) {
-		if (!READ_ONCE(qp->sides[id].release_at))
-			continue;
-		srxe_side_park(&qp->sides[id]);
-		list_for_each_entry(packet, &qp->detours[id].lanes[SRXE_OUTBOUND].packets, node)
+		list_for_each_entry(packet, &qp->detours[id].lanes[SRXE_OUTBOUND].packets, node) {
 			packet->due = 1;
-		srxe_side_unpark(&qp->sides[id]);
+			any = true;
+		}
 	}
+	return any;
 }
 
 void srxe_detours_reset(struct srxe_qp *qp)
@@ -306,7 +307,7 @@ void srxe_detours_reset(struct srxe_qp *qp)
 				leave_lane(lane, first_in(lane));
 		}
 		qp->detours[id].late = (struct srxe_late_reads){};
-		WRITE_ONCE(qp->sides[id].release_at, 0);
+		qp->sides[id].release_at = 0;
 	}
 	/* The next connection has PSNs of its own. */
 	rcu_read_lock();

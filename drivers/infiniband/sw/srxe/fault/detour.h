@@ -15,6 +15,7 @@ struct srxe_lane {
 	struct list_head packets;	/* by when they are due */
 	struct srxe_diverted *yielding;	/* waits for the next packet to overtake it */
 	u32 length;
+	bool stuck;			/* the first is due, but had to wait */
 };
 
 /* Requests whose buffers are read late. One wait serves all that were posted before it began. */

@@ -26,7 +26,7 @@ static void hold_port(struct srxe_fault *fault, bool down)
 				   nsecs_to_jiffies(fault->spec.time_ns) + 1);
 }
 
-/* From any context. */
+/* With interrupts on. It does not sleep. */
 void srxe_fault_strike_device(struct srxe_fault *fault)
 {
 	if (fault->spec.kind == SRXE_FAULT_PORT_DOWN)

@@ -23,10 +23,9 @@ void srxe_fault_receive(struct srxe_side *side, const struct srxe_packet *pkt);
 /* For each step of a side whose release_at is set. */
 void srxe_fault_release(struct srxe_side *side);
 
-/* detour.c, for whoever may park the QP */
 void srxe_detours_init(struct srxe_qp *qp);
-void srxe_detours_hasten(struct srxe_qp *qp);
-/* With both sides parked. */
+/* With both sides parked. The first returns true if running them now would send something. */
+bool srxe_detours_hasten(struct srxe_qp *qp);
 void srxe_detours_reset(struct srxe_qp *qp);
 
 /* table.c. The first two are under the device's qps_lock, in the process that made the QP. */

@@ -62,7 +62,10 @@ void srxe_qp_put(struct srxe_qp *qp)
 		call_rcu(&qp->rcu, free_qp);
 }
 
-/* Takes both sides. With @settle, the peer first gets any ACK that it did not ask for. */
+/*
+ * Takes both sides. With @settle, the peer first gets any ACK that it did not ask for, and
+ * what a fault holds back.
+ */
 void srxe_qp_park(struct srxe_qp *qp, bool settle)
 {
 	struct srxe_side *recv = &qp->sides[SRXE_RECV_SIDE];
@@ -70,8 +73,6 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 	/* Requests that were left to a lease were posted before whatever the caller does next. */
 	if (qp->context && srxe_context_is_holding(qp->context))
 		srxe_side_kick(&qp->sides[SRXE_SEND_SIDE]);
-	if (settle)
-		srxe_detours_hasten(qp);
 	srxe_side_park(recv);
 	if (settle && qp->tp.resp.unacknowledged) {
 		srxe_transport_settle(&qp->tp);
@@ -79,6 +80,11 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 		srxe_side_park(recv);
 	}
 	srxe_side_park(&qp->sides[SRXE_SEND_SIDE]);
+	if (settle && srxe_detours_hasten(qp)) {
+		srxe_qp_unpark(qp);
+		srxe_side_park(recv);
+		srxe_side_park(&qp->sides[SRXE_SEND_SIDE]);
+	}
 }
 
 void srxe_qp_unpark(struct srxe_qp *qp)
