@@ -29,6 +29,7 @@ class FreshSystem:
         subprocess.run(["cp", "--sparse=always", layer.path / "disk.img", folder], check=True)
         for name in ("vmlinuz", "initrd"):
             shutil.copy(layer.path / name, self.share)
+        (self.share / "release").write_text("Debian's")
         self._boot()
 
     def reboot(self) -> None:

@@ -67,8 +67,8 @@ for tree in root system; do
 	cp -P "$tree"/usr/lib/ccache/* "$tree/usr/local/bin/"
 	echo 'DPkg::Path "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";' \
 		>"$tree/etc/apt/apt.conf.d/ccache"
-	printf '%s\n' cache_dir=/var/cache/ccache sloppiness=include_file_mtime,include_file_ctime \
-		>"$tree/etc/ccache.conf"
+	printf '%s\n' cache_dir=/var/cache/ccache \
+		sloppiness=include_file_mtime,include_file_ctime,locale >"$tree/etc/ccache.conf"
 	mkdir -p "$tree/var/cache/ccache"
 done
 
