@@ -9,8 +9,9 @@ import pytest
 from lab.arm64 import Arm64Cluster
 from lab.host import REPO
 
+pytestmark = [pytest.mark.soak, pytest.mark.no_sanitizer]
 
-@pytest.mark.soak
+
 def test_demo(shared_clusters, tmp_path):
     shared_clusters.discard()
     shutil.copy(REPO / "tests/demo.sh", tmp_path)

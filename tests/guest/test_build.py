@@ -10,6 +10,8 @@ import pytest
 from lab import build, image
 from lab.host import REPO, locked, tail
 
+pytestmark = pytest.mark.no_sanitizer
+
 PROVIDER = "libsrxe-rdmav34.so"
 
 

@@ -18,7 +18,7 @@ from lab import image
 from lab.fresh import FreshSystem
 from lab.host import REPO
 
-pytestmark = pytest.mark.soak
+pytestmark = [pytest.mark.soak, pytest.mark.no_sanitizer]
 
 BUILD, INSTALL, USE = manual.quick_start()
 RPING = USE[1:]

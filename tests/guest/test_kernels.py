@@ -15,6 +15,8 @@ from verbs.network import (
 )
 from verbs.programs import CASES, check_cases, check_traffic, hold_through, run_cases
 
+pytestmark = pytest.mark.no_sanitizer
+
 PLACEMENT = "placement."
 SMALL_CASES = [case for case in CASES if not case.startswith(("large.", PLACEMENT))]
 

@@ -11,6 +11,8 @@ from test_runner import make
 from lab import LabError, image, kernel_config, kernels
 from lab.host import REPO
 
+pytestmark = pytest.mark.no_sanitizer
+
 MODULES = """virtio_pci virtio_blk virtio_console virtio_net ext4 overlay 9p 9pnet_virtio rdma_ucm
     crc32 rdma_rxe""".split()
 

@@ -12,6 +12,8 @@ import pytest
 from lab import CommandFailed, CommandTimeout, KernelWarning
 from lab.host import REPO
 
+pytestmark = pytest.mark.no_sanitizer
+
 
 def start_make(*arguments, **environment):
     """As a user would, without the variables of the make that may be running the tests."""
