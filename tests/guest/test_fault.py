@@ -109,7 +109,7 @@ def test_a_stock_program_rides_out_what_rc_repairs(port):
         ("corrupt --opcode send-last --nth 3", None): "drop_icrc",
         ("duplicate --opcode send --count 9", None): "duplicate_request",
         ("reorder --opcode send-first --count 9", None): "out_of_sequence",
-        ("delay --time 30ms --opcode send-last --nth 1", None): "tail_probes",
+        ("delay --time 500ms --opcode send-last --nth 1", None): "tail_probes",
         ("late-read --time 1ms", None): "fault_hits",
         (None, "rnr --after 3 --count 4"): "rnr_nak_retry_err",
         (None, "nak --code sequence --nth 5"): "packet_seq_err",
@@ -320,6 +320,7 @@ def test_run_passes_on_the_program_and_leaves_nothing(guest, port):
     assert run("-- printf '%s,' -h --json 'a b' -- $").stdout == "-h,--json,a b,--,$,"
     assert run("-- sh -c 'exit 42'").returncode == 42
     assert run("--must-hit -- true").returncode == 125
+    assert "was cleared" in run("-- srxe fault clear").stderr
     assert run("-- no-such-program").returncode == 127
     assert run("--device nowhere -- echo ran").stdout == ""
     job = guest.start("srxe fault run drop -- sleep 1000 & wait $!")

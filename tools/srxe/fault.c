@@ -160,18 +160,23 @@ static int run_program(char **argv)
 	return status;
 }
 
+struct watched {
+	struct srxe_fault_info info;
+	bool still_set;
+};
+
 static void refresh(const struct srxe_fault_info *listed, void *ours)
 {
-	struct srxe_fault_info *info = ours;
+	struct watched *watched = ours;
 
-	if (listed->id == info->id)
-		*info = *listed;
+	if (listed->id == watched->info.id)
+		*watched = (struct watched){ *listed, true };
 }
 
 static int do_run(int argc, char **argv)
 {
 	struct fault_request request;
-	struct srxe_fault_info info;
+	struct watched fault = {};
 	const char *refusal;
 	int own = 1, status;
 
@@ -182,18 +187,22 @@ static int do_run(int argc, char **argv)
 	request = read_fault(own, argv, true);
 	request.spec.pid = getpid();
 	request.spec.flags |= SRXE_FAULT_TRANSIENT;
-	refusal = driver_add_fault(request.device, &request.spec, &info);
+	refusal = driver_add_fault(request.device, &request.spec, &fault.info);
 	if (refusal) {
 		complain("the fault is not set: %s", refusal);
 		return EXIT_NO_FAULT;
 	}
 	status = run_program(argv + own + 1);
-	driver_list_faults(refresh, &info);
+	driver_list_faults(refresh, &fault);
+	if (!fault.still_set) {
+		complain("the fault was cleared while the program ran, and its counts with it");
+		return request.must_hit ? EXIT_NO_FAULT : status;
+	}
 	if (!json_output)
 		fprintf(stderr, "srxe: %s saw %llu packets and hit %llu times\n",
-			srxe_fault_name(info.spec.kind), info.seen, info.hits);
-	emit_json(describe(&info));
-	return request.must_hit && !info.hits ? EXIT_NO_FAULT : status;
+			srxe_fault_name(fault.info.spec.kind), fault.info.seen, fault.info.hits);
+	emit_json(describe(&fault.info));
+	return request.must_hit && !fault.info.hits ? EXIT_NO_FAULT : status;
 }
 
 static enum exit_status choose_action(int argc, char **argv)
