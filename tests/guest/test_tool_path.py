@@ -99,6 +99,14 @@ def test_rc_program_against_uc_program(pair):
     check_printed_programs(ours.json, a, b)
 
 
+def test_no_command_lowers_an_mtu_below_what_ipv6_needs(pair):
+    a, b = pair
+    a.run("ip link set eth0 mtu 700")
+    add_links(pair)
+    problem = check_path(b, a)[0].problem("mtu_differs")
+    assert "raise the smallest" in problem["fix"] and not problem["commands"]
+
+
 def test_uc_program_against_rc_program_on_a_device_without_counters(pair):
     a, b = pair
     add_links(pair, ("srxe", "rxe"))

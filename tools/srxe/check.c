@@ -68,10 +68,18 @@ static void check_gid(const struct gid *gid, unsigned int step_seconds)
 	waitpid(child, NULL, 0);
 }
 
+static void explain_untested_gid(const struct gid *gid)
+{
+	found(PROBLEM, FINDING_NO_SUCH_GID, "Nothing was tested: GID index %d of %s cannot be used.",
+	      gid->index, gid->port->device);
+	fix("Mend what is reported above, or choose another device or index.");
+}
+
 static void check_host(const struct settings *settings)
 {
 	const struct gid *best = choose_gid(&settings->wish);
 	struct gid_wish wish = settings->wish;
+	bool tested = false;
 
 	diagnose_host(&wish);
 	if (report_count(PROBLEM))
@@ -86,8 +94,11 @@ static void check_host(const struct settings *settings)
 		if (gid && port_works(port) && gid_works(gid)) {
 			check_gid(gid, settings->meeting.step_seconds);
 			diagnose_mixups(port);
+			tested = true;
 		}
 	}
+	if (!tested)
+		return explain_untested_gid(best);
 	diagnose_loopback(best);
 	if (!report_count(PROBLEM))
 		diagnose_memlock(false);

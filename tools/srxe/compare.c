@@ -3,6 +3,8 @@
 #include "firewall.h"
 #include "recipes.h"
 
+#define LEAST_IPV6_MTU 1280
+
 #define TRAITS_THAT_MUST_MATCH (GID_IPV4 | GID_V1)
 
 static enum host listener(const struct session *session)
@@ -153,7 +155,7 @@ static bool check_reach(struct session *session)
 	found(UNKNOWN, FINDING_FAR_GID,
 	      "The GIDs, %s and %s, are neither in one subnet nor the addresses over which the checks have met.",
 	      address_text(gid_of(session, HERE)), address_text(target));
-	fix("Call the listener by the address of its RDMA interface, and leave -g out.");
+	fix("Start the listener again, and call it by the address of its RDMA interface. Leave -g out, and keep any -p.");
 	fix_command(other_host(listener(session)), "srxe check %s",
 		    address_text(gid_of(session, listener(session))));
 	return false;
@@ -169,6 +171,18 @@ bool compare_hosts(struct session *session)
 	return true;
 }
 
+/* A peer has a say in @mtu, and one that is too low would cost the interface its IPv6 addresses. */
+void fix_mtu(const struct session *session, enum host host, unsigned int mtu)
+{
+	if (mtu < LEAST_IPV6_MTU)
+		fix(host == HERE ? "An MTU below %d would turn IPv6 off here, so raise the smallest instead." :
+				   "An MTU below %d would turn IPv6 off on the peer, so raise the smallest instead.",
+		    LEAST_IPV6_MTU);
+	else
+		fix_as_root(host, "ip link set %s mtu %u",
+			    quoted(session->profiles[host].names.netdev), mtu);
+}
+
 bool compare_mtus(const struct session *session)
 {
 	enum host high = session->profiles[HERE].numbers.mtu > path_mtu(session) ? HERE : PEER;
@@ -182,7 +196,6 @@ bool compare_mtus(const struct session *session)
 	      session->profiles[HERE].numbers.netdev_mtu,
 	      session->profiles[PEER].numbers.netdev_mtu, path_mtu(session));
 	fix("Give both interfaces the same MTU.");
-	fix_as_root(high, "ip link set %s mtu %u", quoted(larger->names.netdev),
-		    smaller->numbers.netdev_mtu);
+	fix_mtu(session, high, smaller->numbers.netdev_mtu);
 	return false;
 }

@@ -6,6 +6,7 @@
 #include "session.h"
 
 bool compare_hosts(struct session *session);
+void fix_mtu(const struct session *session, enum host host, unsigned int mtu);
 bool compare_mtus(const struct session *session);
 /* For a path that has passed. */
 void show_path_recipe(const struct session *session);

@@ -53,7 +53,7 @@ static bool explain_foreign_core(enum severity severity)
 	found(severity, FINDING_FOREIGN_CORE,
 	      "A vendor's OFED has replaced the kernel's ib_core (%s). srxe is built for the kernel's own, and cannot load beside it.",
 	      file ?: "mlx_compat is loaded");
-	fix("Remove the OFED and reboot. NVIDIA's comes with this script; the kernel's own drivers then run the card.");
+	fix("If you want srxe on this host, remove the OFED and reboot. NVIDIA's comes with this script; the kernel's own drivers then run the card.");
 	fix_as_root(HERE, "ofed_uninstall.sh");
 	return true;
 }
@@ -121,6 +121,9 @@ static bool explain_taken_port(enum severity severity)
 
 void explain_missing_device(enum severity severity)
 {
+	/* A host whose card works, and that has never had srxe, lacks nothing. */
+	if (severity == WARNING && !module_file("srxe") && !exists(PROVIDER_ENTRY))
+		return;
 	if (!exists("/sys/module/srxe") &&
 	    (explain_foreign_core(severity) || explain_missing_module(severity)))
 		return;
@@ -130,6 +133,8 @@ void explain_missing_device(enum severity severity)
 	      all_ports() ? " on an interface of this network namespace" : "");
 	fix(likeliest_netdev() ? "Add one." :
 	    "No network is up, so add one on a dummy interface: rdma_cm refuses lo and 127.0.0.1.");
+	if (!exists("/sys/module/srxe"))
+		fix("If that fails, 'modprobe srxe' says why. Under Secure Boot the module must be signed.");
 	fix_by_adding_device();
 }
 
@@ -195,6 +200,7 @@ void explain_stale_provider(const struct port *port, enum severity severity)
 	found(severity, FINDING_OLD_PROVIDER,
 	      "Programs cannot use %s: srxe's provider was built for another libibverbs, or for another version of the module.",
 	      port->device);
+	fix("If srxe has just been upgraded, reboot, or run 'rmmod srxe' and add the link again. If not:");
 	fix_provider();
 }
 

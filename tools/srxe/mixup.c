@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <signal.h>
 #include <string.h>
 
 #include "mixup.h"
@@ -63,6 +64,12 @@ void diagnose_mixups(const struct port *port)
 	fix_mixup();
 }
 
+/* The numbers of other users' QPs, and of the kernel's, are not ours to give away. */
+static bool is_the_users(json_object *qp)
+{
+	return number_in(qp, "pid") && !kill(number_in(qp, "pid"), 0);
+}
+
 static void list_connections(json_object *qps, struct connection *list)
 {
 	size_t count = 0;
@@ -71,7 +78,7 @@ static void list_connections(json_object *qps, struct connection *list)
 	for (size_t i = json_object_array_length(qps); i-- && count < ASKED_QPS;) {
 		json_object *qp = json_object_array_get_idx(qps, i);
 
-		if (is_connected(qp))
+		if (is_connected(qp) && is_the_users(qp))
 			list[count++] = (struct connection){
 				number_in(qp, "qpn"), number_in(qp, "peer_qpn"), is_reliable(qp)
 			};

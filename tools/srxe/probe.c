@@ -185,8 +185,7 @@ static void explain_small_path(const struct session *session, unsigned int large
 	      largest);
 	fix("Raise the MTU all along the path, or lower it on both hosts.");
 	for (enum host host = HERE; host <= PEER; host++)
-		fix_as_root(host, "ip link set %s mtu %u",
-			    quoted(session->profiles[host].names.netdev), fitting);
+		fix_mtu(session, host, fitting);
 }
 
 static void explain_losses(const struct session *session, const struct sightings *seen)

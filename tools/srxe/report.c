@@ -124,10 +124,12 @@ void found(enum severity severity, enum finding finding, const char *format, ...
 
 void fix(const char *format, ...)
 {
+	const char *earlier = json_object_get_string(json_object_object_get(last_finding, "fix"));
 	const char *words = FORMATTED(format);
+	bool adds = earlier && *earlier;
 
-	put_string(last_finding, "fix", words);
-	say_paragraph("  Fix:", words);
+	put_string(last_finding, "fix", adds ? text("%s %s", earlier, words) : words);
+	say_paragraph(adds ? "      " : "  Fix:", words);
 }
 
 void fix_command(enum host host, const char *format, ...)
