@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Allocations that fail: at each step of each verb, and at random under traffic."""
 
+import re
+
 import pytest
 from test_kernel_client import module_path  # noqa: F401
 
@@ -64,6 +66,10 @@ def test_each_step_of_adding_a_link(guest, spacing):
 def test_each_step_of_loading_the_module(guest, spacing):
     guest.run("modprobe srxe && rmmod srxe")
     print(guest.run(f"{INJECT_SETUP} {spacing} module $(modinfo -n srxe)", TIMEOUT).stdout)
+    # The loader itself warns of its failed allocations, with a stack trace.
+    log = guest.ask("kernel_log").stdout.decode(errors="replace")
+    trouble = r"(?m)^(BUG|kernel BUG|Oops|UBSAN|WARNING:(?! kernel/jump_label))"
+    assert not re.search(trouble, log), log
     check_safety_case("isolation.completions_*", on_dummy(guest, "srxe"))
 
 

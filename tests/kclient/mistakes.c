@@ -4,7 +4,7 @@
 
 #include "kclient.h"
 
-#define LEAKS 16
+#define LEAKS 256
 
 static DEFINE_MUTEX(first);
 static DEFINE_MUTEX(second);

@@ -9,6 +9,8 @@ from .guest import Guest
 SCAN_SECONDS = 900
 # An object is reported once it is 5 s old and two scans have found it unchanged and unreferenced.
 SCAN = """set -e
+    # The allocator's own lists keep stale pointers to what it has lately handed out.
+    echo 1 | tee /sys/kernel/slab/*/shrink >/dev/null
     cd /sys/kernel/debug
     echo scan >kmemleak
     sleep 5

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Charges go to mm->pinned_vm, as the core's do for pinned regions and for the rings of hardware.
- * That counts pages and most objects are far smaller, so each address space has an account in bytes.
+ * That counts pages and most objects are far smaller, so each address space has a ledger in bytes.
  */
 #include <linux/hashtable.h>
 #include <linux/sched/mm.h>
@@ -10,14 +10,14 @@
 
 #define KIB_PER_PAGE (PAGE_SIZE / SZ_1K)
 
-struct srxe_account {
+struct srxe_ledger {
 	struct hlist_node node;
 	struct mm_struct *mm;
 	size_t bytes;
 };
 
-static DEFINE_HASHTABLE(accounts, 8);
-static DEFINE_MUTEX(accounts_lock);
+static DEFINE_HASHTABLE(ledgers, 8);
+static DEFINE_MUTEX(ledgers_lock);
 
 /* Logs it if the caller, which has @locked pages, may not have @more. */
 static bool exceeds_limit(struct ib_device *ibdev, u64 locked, u64 more, const char *what)
@@ -39,48 +39,48 @@ void srxe_explain_pin_failure(struct ib_device *ibdev, unsigned long pages)
 	exceeds_limit(ibdev, atomic64_read(&current->mm->pinned_vm), pages, "a memory region");
 }
 
-static struct srxe_account *open_account(struct mm_struct *mm)
+static struct srxe_ledger *open_ledger(struct mm_struct *mm)
 {
-	struct srxe_account *account;
+	struct srxe_ledger *ledger;
 
-	hash_for_each_possible(accounts, account, node, (uintptr_t)mm)
-		if (account->mm == mm)
-			return account;
-	account = kzalloc(sizeof(*account), GFP_KERNEL);
-	if (!account)
+	hash_for_each_possible(ledgers, ledger, node, (uintptr_t)mm)
+		if (ledger->mm == mm)
+			return ledger;
+	ledger = kzalloc(sizeof(*ledger), GFP_KERNEL);
+	if (!ledger)
 		return NULL;
 	mmgrab(mm);
-	account->mm = mm;
-	hash_add(accounts, &account->node, (uintptr_t)mm);
-	return account;
+	ledger->mm = mm;
+	hash_add(ledgers, &ledger->node, (uintptr_t)mm);
+	return ledger;
 }
 
-static void close_if_empty(struct srxe_account *account)
+static void close_if_empty(struct srxe_ledger *ledger)
 {
-	if (account->bytes)
+	if (ledger->bytes)
 		return;
-	hash_del(&account->node);
-	mmdrop(account->mm);
-	kfree(account);
+	hash_del(&ledger->node);
+	mmdrop(ledger->mm);
+	kfree(ledger);
 }
 
-static unsigned long pages_for(const struct srxe_account *account, size_t bytes)
+static unsigned long pages_for(const struct srxe_ledger *ledger, size_t bytes)
 {
-	return PFN_UP(account->bytes + bytes) - PFN_UP(account->bytes);
+	return PFN_UP(ledger->bytes + bytes) - PFN_UP(ledger->bytes);
 }
 
-static int add(struct srxe_account *account, struct ib_device *ibdev, size_t bytes,
+static int add(struct srxe_ledger *ledger, struct ib_device *ibdev, size_t bytes,
 	       const char *what)
 {
-	unsigned long pages = pages_for(account, bytes);
-	u64 locked = atomic64_fetch_add(pages, &account->mm->pinned_vm);
+	unsigned long pages = pages_for(ledger, bytes);
+	u64 locked = atomic64_fetch_add(pages, &ledger->mm->pinned_vm);
 
 	if (exceeds_limit(ibdev, locked, pages, what)) {
-		atomic64_sub(pages, &account->mm->pinned_vm);
-		close_if_empty(account);
+		atomic64_sub(pages, &ledger->mm->pinned_vm);
+		close_if_empty(ledger);
 		return -ENOMEM;
 	}
-	account->bytes += bytes;
+	ledger->bytes += bytes;
 	return 0;
 }
 
@@ -88,29 +88,29 @@ static int add(struct srxe_account *account, struct ib_device *ibdev, size_t byt
 int srxe_charge(struct srxe_charge *charge, struct ib_device *ibdev, size_t bytes,
 		const char *what)
 {
-	struct srxe_account *account;
+	struct srxe_ledger *ledger;
 	int err;
 
-	mutex_lock(&accounts_lock);
-	account = open_account(current->mm);
-	err = account ? add(account, ibdev, bytes, what) : -ENOMEM;
-	mutex_unlock(&accounts_lock);
+	mutex_lock(&ledgers_lock);
+	ledger = open_ledger(current->mm);
+	err = ledger ? add(ledger, ibdev, bytes, what) : -ENOMEM;
+	mutex_unlock(&ledgers_lock);
 	if (!err)
-		*charge = (struct srxe_charge){ account, bytes };
+		*charge = (struct srxe_charge){ ledger, bytes };
 	return err;
 }
 
 /* Does nothing, in any context, if nothing is charged. */
 void srxe_refund(struct srxe_charge *charge)
 {
-	struct srxe_account *account = charge->account;
+	struct srxe_ledger *ledger = charge->ledger;
 
-	if (!account)
+	if (!ledger)
 		return;
-	mutex_lock(&accounts_lock);
-	account->bytes -= charge->bytes;
-	atomic64_sub(pages_for(account, charge->bytes), &account->mm->pinned_vm);
-	close_if_empty(account);
-	mutex_unlock(&accounts_lock);
-	charge->account = NULL;
+	mutex_lock(&ledgers_lock);
+	ledger->bytes -= charge->bytes;
+	atomic64_sub(pages_for(ledger, charge->bytes), &ledger->mm->pinned_vm);
+	close_if_empty(ledger);
+	mutex_unlock(&ledgers_lock);
+	charge->ledger = NULL;
 }

@@ -6,7 +6,7 @@
 #include "verbs/device.h"
 
 struct srxe_charge {
-	struct srxe_account *account;	/* NULL if nothing is charged */
+	struct srxe_ledger *ledger;	/* NULL if nothing is charged */
 	size_t bytes;
 };
 

@@ -88,7 +88,7 @@ struct srxe_buffer *srxe_buffer_create(struct ib_udata *udata, struct srxe_queue
 	return create(udata, first, second, true);
 }
 
-/* Opening a device works under any lock limit. The limit on open files bounds these. */
+/* Opening a device works under any lock limit. The cgroup pays for this page. */
 struct srxe_buffer *srxe_buffer_create_for_context(struct ib_udata *udata, struct srxe_queue *queue)
 {
 	return create(udata, queue, NULL, false);
