@@ -26,6 +26,8 @@ $(if $(filter 0 1,$(DKMS)),,$(error DKMS must be 0 or 1))
 
 VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
 MODULE_SOURCES = Kbuild drivers uapi
+KERNELS_WITH_HEADERS = $(patsubst /lib/modules/%/build/Makefile,%, \
+	$(wildcard /lib/modules/*/build/Makefile))
 DKMS_SOURCE = "$$DESTDIR"/usr/src/srxe-$(VERSION)
 UNIT_DIR = "$$DESTDIR$$PREFIX"/lib/systemd/system
 MODULE_BUILD = $(BUILD)/module-$(KVER)
@@ -83,13 +85,13 @@ deb: check-build-folder
 		-u MAKEFLAGS DEB_BUILD_OPTIONS="noautodbgsym $$DEB_BUILD_OPTIONS" \
 		dpkg-buildpackage --build=binary --no-sign --no-pre-clean
 
-# User space comes first, so that a build that fails installs nothing.
+# Nothing is installed unless user space builds, and no user space without a module.
 install: check-no-package check-headers provider tools
 	@+$(MAKE) $(if $(filter 1,$(DKMS)),install-dkms,install-module)
 	@+$(MAKE) install-provider install-tools install-unit
 	@$(if $(DESTDIR)$(filter 1,$(DKMS)),,echo 'Without DKMS, only Linux $(KVER) has the module.')
 
-install-source:
+install-source: check-no-package
 	mkdir -p $(DKMS_SOURCE)
 	cp -r $(MODULE_SOURCES) $(DKMS_SOURCE)
 	sed 's/#MODULE_VERSION#/$(VERSION)/' system/dkms.conf >$(DKMS_SOURCE)/dkms.conf
@@ -97,12 +99,15 @@ install-source:
 install-dkms: uninstall-module
 	@+$(MAKE) install-source
 	MAKEFLAGS= dkms install srxe/$(VERSION) -k '$(KVER)'
+	@for kernel in $(filter-out $(KVER),$(KERNELS_WITH_HEADERS)); do \
+		MAKEFLAGS= dkms install srxe/$(VERSION) -k $$kernel || \
+			echo "Linux $$kernel gets no srxe module" >&2; done
 
-install-module: module
+install-module: check-no-package module
 	install -D -m 644 '$(MODULE_BUILD)/srxe.ko' "$$DESTDIR"'$(MODULE_FILE)'
 	$(if $(DESTDIR),,depmod '$(KVER)')
 
-install-provider: provider
+install-provider: check-no-package provider
 	@+$(PROVIDER_MAKE) install-built $(WHOLE_DESTDIR)
 
 install-tools: tools
@@ -121,7 +126,7 @@ endif
 	@+$(TOOLS_MAKE) uninstall $(WHOLE_DESTDIR)
 	rm -f $(UNIT_DIR)/srxe@.service "$$DESTDIR"/etc/systemd/system/*.wants/srxe@*.service
 
-uninstall-module:
+uninstall-module: check-no-package
 	@system/remove-modules.sh
 
 clean:

@@ -61,14 +61,20 @@ def built(debian, clone):
 
 
 @pytest.fixture(scope="module")
-def system(debian, built, shared_clusters, tmp_path_factory):
-    on_host(debian, built, """mount -t tmpfs dkms /var/lib/dkms
+def compiled(debian, built):
+    """Fills the ccache. Returns who signed each kernel's module."""
+    return on_host(debian, built, """mount -t tmpfs dkms /var/lib/dkms
         make install-source DESTDIR=build/source
         sources=$PWD/build/source/usr/src
         for kernel in $(ls /lib/modules); do
-            dkms build --sourcetree $sources "$(ls $sources | sed s,-,/,)" -k $kernel ||
-                { find /var/lib/dkms -name make.log | xargs tail -n 30; exit 1; }
-        done""")
+            dkms build --sourcetree $sources "$(ls $sources | sed s,-,/,)" -k $kernel \
+                >/dev/null 2>&1 || { find /var/lib/dkms -name make.log | xargs tail -n 30; exit 1; }
+        done
+        find /var/lib/dkms -name 'srxe.ko*' -path '*/module/*' -exec modinfo -F signer {} +""")
+
+
+@pytest.fixture(scope="module")
+def system(debian, built, compiled, shared_clusters, tmp_path_factory):
     shared_clusters.discard()
     with contextlib.closing(FreshSystem(debian, tmp_path_factory.mktemp("fresh"))) as system:
         archive = system.share / "clone.tar"
@@ -110,10 +116,13 @@ def test_packages_are_clean_under_lintian(debian, built):
     assert on_host(debian, built, script) == ""
 
 
+def test_dkms_signs_the_module(compiled):
+    assert compiled == "DKMS module signing key\n" * 2
+
+
 def test_readme_gets_to_rping(system):
     run(system, f"{BUILD[0]}\n{INSTALL}")
     check_rping(system, USE)
-    assert "DKMS" in run(system, "modinfo -F signer srxe")
     assert "srxe0" in run(system, "srxe status; rdma link delete srxe0")
 
 
@@ -142,7 +151,7 @@ def test_link_outlasts_a_kernel_upgrade_and_a_reboot(system):
 
 
 def test_make_leaves_the_packages_files_alone(system):
-    for target in ("install", "uninstall"):
+    for target in ("install", "install-provider", "install-dkms", "uninstall"):
         result = system.guest.run(f"make -C {CLONE} {target}", PATIENCE, check=False)
         assert result.returncode and "apt purge srxe srxe-dkms" in result.stderr
 
@@ -157,9 +166,7 @@ def test_make_install_works_the_same(system):
     check_rping(system, USE)
     run(system, "rdma link delete srxe0; systemctl enable --now srxe@eth0")
     check_rping(system)
-    # This is what the other kernel's package ran when it was installed.
     other = run(system, "ls /lib/modules | grep -vxF $(uname -r)").strip()
-    run(system, f"/etc/kernel/postinst.d/dkms {other}")
     assert run(system, f"modinfo -k {other} -F vermagic srxe").split()[0] == other
 
 

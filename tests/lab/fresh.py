@@ -2,6 +2,7 @@
 """A guest with a newly installed Debian: it has systemd, no srxe, and a disk that lasts."""
 
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -56,7 +57,10 @@ class FreshSystem:
             guests=1, cpus=1, memory_mib=2048, icount=False,
             kernel_arguments="root=/dev/vda rw net.ifnames=0",
         )
-        self.guest = Guest(machine, 1, self._folder, None)
+        # With nothing at the wire's end, eth0's queue stalls and the kernel warns of it.
+        wire, self._far_end = socket.socketpair()
+        with wire:
+            self.guest = Guest(machine, 1, self._folder, wire)
         # systemd takes far longer than the lab's own start.
         self.guest.wait_for(self.guest.channel.greeting, SYSTEMD_SECONDS)
         self.guest.wait_for_boot()

@@ -14,7 +14,7 @@ suite=$3
 control=$4
 
 # Emulated guests unpack and index every module, so they get only those that they use.
-modules=('crypto/*' 'arch/*' 'lib/*' 'fs/'{9p,ext4,fscache,jbd2,mbcache,netfs}'*'
+modules=('crypto/*' 'arch/*' 'lib/*' 'fs/'{9p,configfs,ext4,fscache,jbd2,mbcache,netfs}'*'
 	'net/'{9p,core,ipv4,ipv6}'/*' 'drivers/'{virtio,infiniband/core}'/*' 'drivers/*/virtio_*'
 	'drivers/net/net_failover*')
 filters=('path-exclude=*/lib/modules/*.ko*' "${modules[@]/#/path-include=*/lib/modules/*/kernel/}")
