@@ -137,8 +137,8 @@ class Fio:
         self.messages = result.stderr
         report = self.node.run(f"cat {self.REPORT}").stdout
         assert "{" in report, f"fio left no report: {result}"
-        # Messages on failed I/O come before the report.
-        jobs = json.loads(report[report.index("{") :])["jobs"]
+        # Messages on failed I/O come before the report, and one on the signal may follow it.
+        jobs = json.JSONDecoder().raw_decode(report, report.index("{"))[0]["jobs"]
         assert len(jobs) == self.job_count
         return jobs
 

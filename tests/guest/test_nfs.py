@@ -177,7 +177,6 @@ def test_nfs(pair, driver, drivers):
 @pytest.mark.soak
 @pytest.mark.parametrize("drivers", [RXE_CLIENT, RXE_SERVER])
 def test_nfs_with_rxe(pair, driver, drivers):
-    """A guest that runs rxe can freeze under this load, also with rxe at both ends."""
     run_short_load(pair, driver, drivers)
 
 
