@@ -57,6 +57,8 @@ CASE(keeps_running)
 {
 	pair = connected(IBV_QPT_RC);
 	ping(pair);
+	/* Waiting for a page of its own code would look like a CPU that is held. */
+	CHECK_OK(mlockall(MCL_CURRENT));
 	signal(SIGUSR1, stop);
 	printf("process %d\n", getpid());
 	in_parallel(run, 2);
