@@ -90,7 +90,8 @@ def test_older_kernels(shared_clusters, kernel):
     shared_clusters.discard()
     with Cluster(guests=1, kernel=kernel) as cluster:
         port = on_eth0(cluster.guests[0], "srxe")
+        # First, because the others use up the log's allowance.
+        check_log_is_not_flooded(port)
         check_safety_case("isolation.*", port)
         check_memory_is_charged(port)
-        check_log_is_not_flooded(port)
         cluster.check_kernel_logs()
