@@ -35,9 +35,13 @@ class FreshSystem:
 
     def reboot(self) -> None:
         """Into the newest kernel, as a boot loader would."""
+        # Debian 12's tiny-initramfs cannot load the compressed modules of later kernels.
         self.guest.run("""set -e
-            cp "$(printf '%s\\n' /boot/vmlinuz-* | sort -V | tail -n1)" /share/vmlinuz
-            cp "$(printf '%s\\n' /boot/initrd.img-* | sort -V | tail -n1)" /share/initrd""", 300)
+            release=$(ls -v /lib/modules | tail -n1)
+            find /lib/modules/$release/kernel -name '*.xz' -exec xz -d {} +
+            depmod $release
+            mktirfs -o /share/initrd $release
+            cp /boot/vmlinuz-$release /share/vmlinuz""", SYSTEMD_SECONDS)
         self.guest.check_kernel_log()
         # The line closes when QEMU exits, and nothing else ends a request that nobody has made.
         self.guest.start("systemctl reboot")
