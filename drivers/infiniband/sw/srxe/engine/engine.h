@@ -20,6 +20,7 @@ struct srxe_run {
 	u8 source_cause;
 	struct srxe_train train;
 	bool active;
+	u64 timers_paid_at;	/* when the time that timers have taken will be within their share */
 	/* What was last looked up. RCU keeps them until the run ends. */
 	struct srxe_qp *last_qp;
 	struct srxe_key *last_keys[2];	/* to read and to write */

@@ -14,6 +14,10 @@
 #define INBOX_LIMIT	8192
 #define RETRY_NS	20000U
 #define MAX_RETRY_SHIFT	9
+/* Timers get a quarter of a CPU, in bursts. The overhead stands for the interrupt and the answer. */
+#define TIMER_SHARE		4
+#define TIMER_CREDIT_NS		2000000
+#define TIMER_OVERHEAD_NS	5000
 
 enum ownership {
 	OWNED	= 1 << 0,
@@ -385,12 +389,22 @@ void srxe_side_park(struct srxe_side *side)
 		atomic_andnot(PARKING, &side->ownership);
 }
 
+/* Softirqs outrank every task, so timers beyond their share of a CPU wait for the scheduler. */
 static enum hrtimer_restart expire(struct hrtimer *timer)
 {
 	struct srxe_side *side = container_of(timer, struct srxe_side, timer);
+	struct srxe_run *run = this_cpu_ptr(&srxe_runs);
+	u64 began = ktime_get_ns();
 
 	WRITE_ONCE(side->timer_at, 0);
+	if (run->timers_paid_at > began + TIMER_CREDIT_NS) {
+		if (acquire(side))
+			pass_to_worker(side);
+		return HRTIMER_NORESTART;
+	}
 	srxe_side_kick(side);
+	run->timers_paid_at = max(run->timers_paid_at, began) +
+			      TIMER_SHARE * (ktime_get_ns() - began + TIMER_OVERHEAD_NS);
 	return HRTIMER_NORESTART;
 }
 
