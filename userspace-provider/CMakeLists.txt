@@ -24,6 +24,10 @@ add_custom_command(
 
 include_directories(BEFORE "${SRXE_INCLUDE}")
 add_definitions("-DSRXE_PABI=${IBVERBS_PABI_VERSION}")
+file(STRINGS "${PROJECT_SOURCE_DIR}/libibverbs/verbs.h" SRXE_FLUSH REGEX IBV_QP_EX_WITH_FLUSH)
+if (SRXE_FLUSH)
+  add_definitions("-DSRXE_HAVE_FLUSH")
+endif()
 file(GLOB SRXE_SOURCES CONFIGURE_DEPENDS "*.c")
 rdma_provider(srxe ${SRXE_SOURCES} "${SRXE_INCLUDE}/kernel-abi/srxe-abi.h")
 

@@ -3,6 +3,14 @@
 #ifndef SRXE_COMPAT_H
 #define SRXE_COMPAT_H
 
+/* Release 44 has no flush. */
+#ifdef SRXE_HAVE_FLUSH
+#define srxe_set_flush_builder(qp, builder) ((qp)->wr_flush = (builder))
+#else
+#define srxe_set_flush_builder(qp, builder) ((void)(builder))
+#define IBV_QP_EX_WITH_FLUSH 0
+#endif
+
 #if SRXE_PABI < 57
 #define ibv_cmd_get_context(context, cmd, cmd_size, fds, resp, resp_size) \
 	ibv_cmd_get_context(context, cmd, cmd_size, resp, resp_size)

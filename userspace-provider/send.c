@@ -156,13 +156,13 @@ static void build_classic(struct srxe_qp *qp, const struct ibv_send_wr *wr)
 		return;
 	wqe->imm = wr->imm_data;
 	wqe->srqn = wr->qp_type.xrc.remote_srqn;
-	switch (wr->opcode) {
+	switch ((uint32_t)wr->opcode) {
 	case IBV_WR_BIND_MW:
 		set_bind(qp, wr->bind_mw.mw, IBV_MW_TYPE_2, wr->bind_mw.rkey, &wr->bind_mw.bind_info);
 		return;
 	case IBV_WR_LOCAL_INV:
 		return;
-	case IBV_WR_FLUSH:
+	case SRXE_WR_FLUSH:
 		/* ibv_send_wr has no room for a flush's type and level. */
 		refuse(qp, EOPNOTSUPP);
 		return;
@@ -397,7 +397,7 @@ void srxe_set_builders(struct ibv_qp_ex *ibqp)
 	ibqp->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
 	ibqp->wr_atomic_fetch_add = wr_atomic_fetch_add;
 	ibqp->wr_atomic_write = wr_atomic_write;
-	ibqp->wr_flush = wr_flush;
+	srxe_set_flush_builder(ibqp, wr_flush);
 	ibqp->wr_bind_mw = wr_bind_mw;
 	ibqp->wr_set_ud_addr = wr_set_ud_addr;
 	ibqp->wr_set_xrc_srqn = wr_set_xrc_srqn;
