@@ -47,7 +47,9 @@ class Machine:
             "-chardev", f"socket,id=agent,fd={agent_fd}",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent",
             "-netdev", f"{wire},id=wire",
-            "-device", f"virtio-net-pci,netdev=wire,mac=52:54:00:00:00:0{node},romfile=",
+            # No receive filter: Linux sets it some time after a multicast join has returned.
+            "-device", f"virtio-net-pci,netdev=wire,mac=52:54:00:00:00:0{node},romfile=,"
+            "ctrl_rx=off,ctrl_rx_extra=off",
             *_folder("srxe", REPO, "readonly=on"), *_folder("share", self.share, "readonly=off"),
             *(word for path, option in self._disks(scratch) for word in _disk(path, option)),
         ]
