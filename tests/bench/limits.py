@@ -51,13 +51,17 @@ class BatchedSenders:
 
     def measure(self, client: End, server: End, plan: Plan, notes: dict) -> dict[str, float]:
         gso = Verbs(test="udp_stream", size=self.size).measure(client, server, plan, notes)["rate"]
+        # pktgen needs a wire.
+        pktgen = self.pktgen_rate(client, server, plan) if client != server else 0
+        rate = max(gso, pktgen)
+        return {"rate": rate, "bandwidth": rate * self.size, "gso": gso, "pktgen": pktgen}
+
+    def pktgen_rate(self, client: End, server: End, plan: Plan) -> float:
         before = int(server.shell.script(self.UNWANTED_DATAGRAMS))
         sent_for = client.shell.script(
             self.PKTGEN, server.address, self.size + self.HEADERS, plan.seconds
         )
-        pktgen = (int(server.shell.script(self.UNWANTED_DATAGRAMS)) - before) / int(sent_for) * 1e6
-        rate = max(gso, pktgen)
-        return {"rate": rate, "bandwidth": rate * self.size, "gso": gso, "pktgen": pktgen}
+        return (int(server.shell.script(self.UNWANTED_DATAGRAMS)) - before) / int(sent_for) * 1e6
 
 
 class CopyAndCrc:
