@@ -15,8 +15,10 @@ sed "s/ trixie / $suite /" root/etc/apt/sources.list | sort -u -o root/etc/apt/s
 	root/etc/apt/sources.list
 apt_in_root update
 
-release=$(in_root apt-cache pkgnames "linux-headers-$series." |
-	sed -nE 's/^linux-headers-(.*[0-9]-amd64)$/\1/p' | sort -V | tail -n1)
+# A release's headers can reach the mirror days before its signed image.
+release=$(in_root apt-cache pkgnames linux- |
+	sed -nE "s/^linux-(headers|image)-(${series/./\\.}\..*[0-9]-amd64)$/\2/p" |
+	sort -V | uniq -d | tail -n1)
 if [ -z "$release" ]; then
 	echo "Debian's $suite has no Linux $series" >&2
 	exit 1
