@@ -64,7 +64,7 @@ def built(debian, clone):
 def compiled(debian, built):
     """Fills the ccache. Returns who signed each kernel's module."""
     return on_host(debian, built, """mount -t tmpfs dkms /var/lib/dkms
-        make install-source DESTDIR=build/source
+        make -s install-source DESTDIR=build/source
         sources=$PWD/build/source/usr/src
         for kernel in $(ls /lib/modules); do
             dkms build --sourcetree $sources "$(ls $sources | sed s,-,/,)" -k $kernel \
