@@ -23,6 +23,12 @@ dpkg-deb --fsys-tarfile root/tmp/*.deb | tar -xO "./usr/src/linux-source-$series
 	tar -xJ -C root$tree --strip-components=1
 rm root/tmp/*.deb
 
+# rdma_cm's listeners and connections share a lock class, and nvmet takes its own lock inside the one
+# and outside the other. lockdep would report that, and then check nothing more.
+cma=root$tree/drivers/infiniband/core/cma.c
+sed -i '/id_priv->backlog = backlog;/a lockdep_set_subclass(&id_priv->handler_mutex, 2);' $cma
+grep -q lockdep_set_subclass $cma
+
 cp "$wanted" root$tree/wanted.config
 in_root make -C $tree KCONFIG_ALLCONFIG=wanted.config allnoconfig
 if grep ^CONFIG "$wanted" | grep -vxFf root$tree/.config; then
