@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Packets that must outlast the call that delivered them. */
+#include "engine/copy.h"
 #include "engine/engine.h"
 
 /* For all QPs together, so that many of them cannot add up to the machine's memory. */
@@ -57,7 +58,7 @@ struct srxe_held *srxe_held_copy(const struct srxe_packet *pkt, bool brief)
 		return hold(pkt, 0, skb, brief);
 	held = srxe_held_create(pkt, brief);
 	if (held && pkt->length)
-		memcpy(held->bytes, pkt->payload.bytes + pkt->payload.offset, pkt->length);
+		srxe_copy(held->bytes, pkt->payload.bytes + pkt->payload.offset, pkt->length);
 	return held;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Every access to registered memory goes through here, and checks its key as it does. */
+#include "engine/copy.h"
 #include "engine/engine.h"
 #include "verbs/key.h"
 #include "verbs/qp.h"
@@ -222,7 +223,7 @@ int srxe_cursor_read(struct srxe_cursor *cursor, void *to, u32 length)
 		if (cause)
 			return cause;
 		piece = min(length, cursor->in_piece);
-		memcpy(to, take(cursor, piece), piece);
+		srxe_copy(to, take(cursor, piece), piece);
 	}
 	return 0;
 }
@@ -243,7 +244,7 @@ static void copy_last_piece(u8 *to, const u8 *from, u32 length)
 {
 	u32 tail = length >= sizeof(u64) ? sizeof(u64) : 1;
 
-	memcpy(to, from, length - tail);
+	srxe_copy(to, from, length - tail);
 	/* Pairs with the program's own barrier, or its CPU's ordering of loads. */
 	smp_wmb();
 	if (tail == 1)
@@ -270,7 +271,7 @@ int srxe_env_copy(struct srxe_transport *tp, const struct srxe_span *to,
 		if (piece == length)
 			copy_last_piece(take(&target, piece), take(&source, piece), piece);
 		else
-			memcpy(take(&target, piece), take(&source, piece), piece);
+			srxe_copy(take(&target, piece), take(&source, piece), piece);
 	}
 	leave_key(&source);
 	leave_key(&target);
