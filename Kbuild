@@ -6,7 +6,8 @@ srxe-y := $(addprefix $(srxe-dir)/, main.o \
 	$(addprefix wire/, build.o icrc.o opcode.o parse.o) \
 	$(addprefix transport/, completer.o early.o execute.o queue.o recovery.o reply.o \
 		request.o requester.o responder.o transport.o window.o) \
-	$(addprefix engine/, dispatch.o env.o held.o local.o memory.o side.o) \
+	$(addprefix engine/, dispatch.o doorbell.o env.o held.o local.o memory.o side.o \
+		timer.o) \
 	$(addprefix fault/, detour.o event.o judge.o netlink.o spec.o table.o) \
 	$(addprefix net/, buffer.o gid.o multicast.o netdev.o receive.o route.o socket.o \
 		transmit.o) \

@@ -58,10 +58,17 @@ void srxe_run_end(struct srxe_run *run);
 void srxe_run_postpone(struct srxe_run *run);
 void srxe_run_adopt(struct srxe_run *run, struct list_head *sides, u32 limit);
 bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);
+void srxe_run_seize(struct srxe_run *run, struct srxe_side *side);
+void srxe_side_defer(struct srxe_side *side);
 void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
 bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held);
-void srxe_side_retry_soon(struct srxe_side *side);
 bool srxe_side_receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt);
+
+/* timer.c */
+void srxe_side_init_timer(struct srxe_side *side);
+void srxe_side_set_timer(struct srxe_run *run, struct srxe_side *side, u64 deadline, bool advanced);
+void srxe_side_retry_soon(struct srxe_side *side);
+void srxe_arm_owed_timers(struct srxe_run *run);
 
 /* env.c. Sends past any fault, for a side that has budget. Returns what srxe_env_emit() does. */
 int srxe_side_emit(struct srxe_side *side, const struct srxe_path *path,

@@ -12,12 +12,6 @@
 #define STEP_BUDGET	128
 #define RUN_BUDGET	256
 #define INBOX_LIMIT	8192
-#define RETRY_NS	20000U
-#define MAX_RETRY_SHIFT	9
-/* Timers get a quarter of a CPU, in bursts. The overhead stands for the interrupt and the answer. */
-#define TIMER_SHARE		4
-#define TIMER_CREDIT_NS		2000000
-#define TIMER_OVERHEAD_NS	5000
 
 enum ownership {
 	OWNED	= 1 << 0,
@@ -117,31 +111,6 @@ u32 srxe_side_drop_inbox(struct srxe_side *side)
 	return count;
 }
 
-void srxe_side_retry_soon(struct srxe_side *side)
-{
-	side->retry_at = ktime_get_ns() + (RETRY_NS << side->retries);
-}
-
-/*
- * Lazy: a timer that is due sooner is left alone, and the step that it causes arms it again. A
- * doorbell first lets the stack run, since a peer on this host will have answered by then.
- */
-static void arm_timer(struct srxe_run *run, struct srxe_side *side, u64 deadline)
-{
-	u64 armed = READ_ONCE(side->timer_at);
-
-	WRITE_ONCE(side->owes_timer, false);
-	if (!deadline || (armed && armed <= deadline))
-		return;
-	if (run->puts_off_timers && run->timers_owed < ARRAY_SIZE(run->owing)) {
-		WRITE_ONCE(side->owes_timer, true);
-		run->owing[run->timers_owed++] = side;
-		return;
-	}
-	WRITE_ONCE(side->timer_at, deadline);
-	hrtimer_start(&side->timer, deadline, HRTIMER_MODE_ABS_PINNED_SOFT);
-}
-
 static void run_transport(struct srxe_run *run, struct srxe_side *side)
 {
 	struct srxe_transport *tp = &srxe_side_qp(side)->tp;
@@ -149,13 +118,7 @@ static void run_transport(struct srxe_run *run, struct srxe_side *side)
 
 	deadline = srxe_transport_run(tp, side->id);
 	srxe_train_send(&run->train);
-	deadline = min_not_zero(deadline, side->release_at);
-	arm_timer(run, side, min_not_zero(deadline, side->retry_at));
-	if (!side->retry_at || side->budget < STEP_BUDGET)
-		side->retries = 0;
-	else if (side->retries < MAX_RETRY_SHIFT)
-		side->retries++;
-	side->retry_at = 0;
+	srxe_side_set_timer(run, side, deadline, side->budget < STEP_BUDGET);
 }
 
 /* Hands a packet to the transport, past any fault. Returns false if it must be offered again. */
@@ -320,65 +283,34 @@ static void resume(struct work_struct *work)
 	srxe_qp_put(srxe_side_qp(side));
 }
 
+/* Has a worker run the side, unless it has an owner. */
+void srxe_side_defer(struct srxe_side *side)
+{
+	if (acquire(side))
+		pass_to_worker(side);
+}
+
+/* Claims the side, and does not wait for a worker, which may be waiting for this very CPU. */
+void srxe_run_seize(struct srxe_run *run, struct srxe_side *side)
+{
+	if (take_queued(side))
+		make_ready(run, side);
+	else
+		srxe_run_claim(run, side);
+}
+
 void srxe_side_kick(struct srxe_side *side)
 {
 	struct srxe_run *run;
 
 	/* The stack cannot transmit with interrupts off. */
 	if (irqs_disabled() || in_hardirq()) {
-		if (acquire(side))
-			pass_to_worker(side);
+		srxe_side_defer(side);
 		return;
 	}
 	run = srxe_run_begin();
 	srxe_run_claim(run, side);
 	srxe_run_end(run);
-}
-
-static void arm_owed_timers(struct srxe_run *run)
-{
-	while (run->timers_owed && !READ_ONCE(run->owing[run->timers_owed - 1]->owes_timer))
-		run->timers_owed--;
-	if (!run->timers_owed)
-		return;
-	srxe_run_begin();
-	while (run->timers_owed)
-		srxe_run_claim(run, run->owing[--run->timers_owed]);
-	srxe_run_end(run);
-}
-
-/*
- * A process's kick. It does not wait for a worker, which may be waiting for this very CPU. A fault
- * on its own memory is served here, as if it had touched the page.
- */
-void srxe_side_ring(struct srxe_side *side)
-{
-	struct srxe_context *context = srxe_side_qp(side)->context;
-	struct srxe_run *run = get_cpu_ptr(&srxe_runs);
-	struct work_struct *errand;
-	bool gathers;
-
-	WRITE_ONCE(run->caller_mm, current->mm);
-	rcu_read_lock();
-	srxe_run_begin();
-	run->puts_off_timers = true;
-	gathers = srxe_context_claim_held(context, run);
-	if (take_queued(side))
-		make_ready(run, side);
-	else
-		srxe_run_claim(run, side);
-	srxe_run_end(run);
-	arm_owed_timers(run);
-	rcu_read_unlock();
-	WRITE_ONCE(run->caller_mm, NULL);
-	errand = READ_ONCE(run->errand);
-	WRITE_ONCE(run->errand, NULL);
-	put_cpu_ptr(&srxe_runs);
-	if (errand)
-		errand->func(errand);
-	/* Last, so that the time spent here is not taken from the lease. */
-	if (gathers)
-		srxe_context_grant_lease(context);
 }
 
 void srxe_side_park(struct srxe_side *side)
@@ -387,25 +319,6 @@ void srxe_side_park(struct srxe_side *side)
 		wait_var_event(&side->ownership, !(atomic_read_acquire(&side->ownership) & PARKING));
 	else
 		atomic_andnot(PARKING, &side->ownership);
-}
-
-/* Softirqs outrank every task, so timers beyond their share of a CPU wait for the scheduler. */
-static enum hrtimer_restart expire(struct hrtimer *timer)
-{
-	struct srxe_side *side = container_of(timer, struct srxe_side, timer);
-	struct srxe_run *run = this_cpu_ptr(&srxe_runs);
-	u64 began = ktime_get_ns();
-
-	WRITE_ONCE(side->timer_at, 0);
-	if (run->timers_paid_at > began + TIMER_CREDIT_NS) {
-		if (acquire(side))
-			pass_to_worker(side);
-		return HRTIMER_NORESTART;
-	}
-	srxe_side_kick(side);
-	run->timers_paid_at = max(run->timers_paid_at, began) +
-			      TIMER_SHARE * (ktime_get_ns() - began + TIMER_OVERHEAD_NS);
-	return HRTIMER_NORESTART;
 }
 
 /* Drops the reference that the fault took. */
@@ -424,13 +337,8 @@ void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
 	side->ip_id = get_random_u32();
 	INIT_LIST_HEAD(&side->ready);
 	spin_lock_init(&side->inbox_lock);
-	hrtimer_setup(&side->timer, expire, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_SOFT);
+	srxe_side_init_timer(side);
 	INIT_WORK(&side->work, resume);
-}
-
-void srxe_side_retire(struct srxe_side *side)
-{
-	hrtimer_cancel(&side->timer);
 }
 
 int srxe_engine_init(void)

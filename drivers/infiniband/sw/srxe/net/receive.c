@@ -49,6 +49,18 @@ static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *len
 	return receiver->scratch;
 }
 
+static void deliver(struct srxe_run *run, const struct srxe_origin *origin, struct srxe_packet *pkt,
+		    u32 length)
+{
+	struct srxe_qp *qp = srxe_dispatch(origin, pkt);
+
+	if (!qp)
+		return;
+	srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
+	srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, length);
+	srxe_run_deliver(run, qp, pkt);
+}
+
 /* Returns what the packet has cost, in packets. */
 static int process(struct srxe_run *run, struct receiver *receiver, struct sk_buff *skb)
 {
@@ -56,7 +68,7 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 	struct srxe_origin origin = { &flow, *place_of(skb) };
 	enum srxe_parse_result result;
 	struct srxe_packet pkt;
-	struct srxe_qp *qp;
+	int cost = 1;
 	u32 length;
 	u8 *ip;
 
@@ -67,15 +79,13 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 									  SRXE_COUNT_DROP_MALFORMED, 1);
 		return 1;
 	}
+	run->arrival = skb;
 	if (pkt.dest_qpn == SRXE_MULTICAST_QPN)
-		return srxe_multicast_deliver(run, &origin, &pkt) + 1;
-	qp = srxe_dispatch(&origin, &pkt);
-	if (qp) {
-		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
-		srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, length);
-		srxe_run_deliver(run, qp, &pkt);
-	}
-	return 1;
+		cost += srxe_multicast_deliver(run, &origin, &pkt);
+	else
+		deliver(run, &origin, &pkt, length);
+	run->arrival = NULL;
+	return cost;
 }
 
 static bool is_idle(const struct receiver *receiver)
@@ -92,11 +102,9 @@ static int poll(struct napi_struct *napi, int budget)
 
 	srxe_run_adopt(run, &receiver->sides, U32_MAX);
 	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
-		run->arrival = skb;
 		done += process(run, receiver, skb);
 		napi_consume_skb(skb, budget);
 	}
-	run->arrival = NULL;
 	srxe_run_end(run);
 	if (!list_empty(&receiver->streams)) {
 		run = srxe_run_begin();
@@ -124,11 +132,18 @@ static void process_first(struct receiver *receiver, struct sk_buff *skb)
 {
 	struct srxe_run *run = srxe_run_begin();
 
-	run->arrival = skb;
 	process(run, receiver, skb);
-	run->arrival = NULL;
 	srxe_run_postpone(run);
 	consume_skb(skb);
+}
+
+static void drop_for_backlog(struct sk_buff *skb)
+{
+	struct srxe_flow flow;
+
+	srxe_wire_parse_ip(skb_network_header(skb), skb_network_header_len(skb), &flow);
+	srxe_count_stray(&(struct srxe_origin){ &flow, *place_of(skb) }, SRXE_COUNT_DROP_BACKLOG, 1);
+	kfree_skb(skb);
 }
 
 int srxe_receive(struct sock *sk, struct sk_buff *skb)
@@ -138,11 +153,7 @@ int srxe_receive(struct sock *sk, struct sk_buff *skb)
 
 	*place_of(skb) = (struct srxe_place){ sock_net(sk)->net_cookie, ifindex };
 	if (unlikely(skb_queue_len(&receiver->backlog) >= BACKLOG_LIMIT)) {
-		const struct srxe_gid *gid = srxe_gid_at(*place_of(skb), NULL);
-
-		if (gid)
-			srxe_account_stray(gid->dev, SRXE_COUNT_DROP_BACKLOG, 1);
-		kfree_skb(skb);
+		drop_for_backlog(skb);
 		return 0;
 	}
 	/* The packet may be kept for long, and must then hold nothing else. */

@@ -176,6 +176,7 @@ static inline void srxe_burst_slice(const struct srxe_packet *burst, u32 index, 
 u32 srxe_icrc(u8 *ip, u32 length);
 
 /* parse.c. @flow's addresses are valid unless the IP header itself is malformed. */
+u32 srxe_wire_parse_ip(const u8 *ip, u32 length, struct srxe_flow *flow);
 enum srxe_parse_result srxe_wire_parse(u8 *ip, u32 length, struct srxe_flow *flow,
 				       struct srxe_packet *pkt);
 

@@ -9,7 +9,7 @@ static void map_ipv4(u8 *mapped, const u8 *addr)
 }
 
 /* Returns the IP header's size, or 0 unless UDP follows a plain header. */
-static u32 parse_ip(const u8 *ip, u32 length, struct srxe_flow *flow)
+u32 srxe_wire_parse_ip(const u8 *ip, u32 length, struct srxe_flow *flow)
 {
 	memset(flow, 0, sizeof(*flow));
 	if (length < SRXE_IPV4_BYTES)
@@ -77,7 +77,7 @@ static void parse_extensions(const u8 *at, u16 headers, struct srxe_packet *pkt)
 enum srxe_parse_result srxe_wire_parse(u8 *ip, u32 length, struct srxe_flow *flow,
 				       struct srxe_packet *pkt)
 {
-	u32 ip_bytes = parse_ip(ip, length, flow);
+	u32 ip_bytes = srxe_wire_parse_ip(ip, length, flow);
 	const struct srxe_opcode *opcode;
 	u32 udp_bytes, body, pad;
 	u8 *bth;
