@@ -6,7 +6,7 @@
 #include "rig/rig.h"
 
 #define BIT(number)	(1U << (number))
-#define MAX_WORKS	128
+#define MAX_WORKS	272
 #define MAX_RECEIVES	2048
 #define MAX_LENGTH	(1 << 20)
 #define MAX_PSNS	(1 << 15)

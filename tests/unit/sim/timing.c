@@ -6,6 +6,9 @@
 #define SLACK (20 * MICROSECOND)
 /* No probe leaves sooner than this on a path that has lost nothing yet. */
 #define PROBE_FLOOR MILLISECOND
+/* And on one that has answered so many times in a row. */
+#define TRUSTING_PROBE_FLOOR (4 * MILLISECOND)
+#define TRUSTED_ANSWERS 256
 #define STREAM_MESSAGES 40
 #define STREAM_PACKETS 64
 
@@ -187,6 +190,29 @@ static void tail_is_lost(void)
 	expect_within(transfer(opcode, packets), 2 + 2 * trial.drop_count, PROBE_FLOOR);
 }
 
+static u64 transfer_with_lost_tail(void)
+{
+	trial.packets = 0;
+	trial.drop_count = 1;
+	trial.drop_stride = 1;
+	world.drops = drop_chosen_data;
+	return transfer(SRXE_WR_WRITE, 1);
+}
+
+/* A path that has long lost nothing is probed later, but only until that has cost something. */
+static void tail_is_lost_after_a_long_calm(void)
+{
+	u64 took;
+
+	connect_and_warm_up();
+	for (u32 i = 0; i < TRUSTED_ANSWERS; i++)
+		transfer(SRXE_WR_WRITE, 1);
+	took = transfer_with_lost_tail();
+	expect(took >= TRUSTING_PROBE_FLOOR, "probed within %llu ns", took);
+	expect_within(took, 4, TRUSTING_PROBE_FLOOR);
+	expect_within(transfer_with_lost_tail(), 4, PROBE_FLOOR);
+}
+
 static void gaps_in_a_message(void)
 {
 	u32 opcode = one_of(SRXE_WR_WRITE, SRXE_WR_READ), packets = between(20, 30);
@@ -295,6 +321,9 @@ void scenario_timing(void)
 	trial = (struct trial){};
 	setups_draw(trial.setups, SRXE_RC);
 	trace("timing trial %u", choice);
-	trials[choice]();
+	if (one_in(64))
+		tail_is_lost_after_a_long_calm();
+	else
+		trials[choice]();
 	world_end();
 }

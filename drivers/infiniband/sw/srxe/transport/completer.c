@@ -177,6 +177,7 @@ bool srxe_completer_receive(struct srxe_transport *tp, const struct srxe_packet 
 	}
 	if (!srxe_is_sending(tp) || !srxe_is_reliable(tp) || ahead >= req->high - req->unanswered) {
 		srxe_env_count(tp, SRXE_COUNT_DROP_STALE, pkt->count);
+		srxe_recovery_note_duplicate(&req->recovery);
 		if (pkt->op != SRXE_OP_ACK)
 			srxe_early_note_duplicate(&req->early, pkt->psn);
 		return true;

@@ -59,7 +59,8 @@ u64 srxe_early_patience(struct srxe_early *early, u32 gap, u64 now)
 		early->gap_at = now;
 		early->gap_psn = gap;
 	}
-	if (now < early->gap_at + early->patience_ns)
+	/* A bare ACK for the packet last asked for would tell the peer that we keep none. */
+	if (now < early->gap_at + early->patience_ns && gap != early->asked_psn + 1)
 		return early->gap_at + early->patience_ns;
 	early->asked_psn = gap;
 	early->asked_gap_at = early->gap_at;

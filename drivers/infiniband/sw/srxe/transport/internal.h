@@ -90,6 +90,7 @@ bool srxe_completer_flush(struct srxe_transport *tp);
 /* recovery.c */
 void srxe_recovery_init(struct srxe_transport *tp);
 void srxe_recovery_assess(struct srxe_transport *tp, u64 now, bool caught_up);
+void srxe_recovery_note_duplicate(struct srxe_recovery *rec);
 u32 srxe_recovery_room(struct srxe_transport *tp);
 u64 srxe_recovery_deadline(struct srxe_transport *tp, u64 now);
 

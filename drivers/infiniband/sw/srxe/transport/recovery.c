@@ -18,6 +18,9 @@
 /* Until a path has lost something, a longer wait keeps the timer out of the way. */
 #define CALM_PROBE_NS		1000000U
 #define WARY_PROBE_NS		50000U
+/* In a virtual machine even a timer each millisecond slows round trips. A long record spares it. */
+#define TRUSTING_PROBE_NS	4000000U
+#define FULL_TRUST		256
 #define LONE_LOSS		2
 #define WARY_PSNS		4096
 #define MAX_PROBE_BACKOFF	20
@@ -38,17 +41,23 @@ static u64 rnr_wait_ns(u8 code)
 	return (code % 2 ? 15000ULL : 10000ULL) << code / 2;
 }
 
+static u32 least_probe_wait_ns(const struct srxe_requester *req)
+{
+	if (srxe_before(req->unanswered, req->recovery.wary_until))
+		return WARY_PROBE_NS;
+	return req->recovery.trust < FULL_TRUST ? CALM_PROBE_NS : TRUSTING_PROBE_NS;
+}
+
 static u64 probe_wait_ns(const struct srxe_requester *req)
 {
 	const struct srxe_recovery *rec = &req->recovery;
-	u32 floor = srxe_before(req->unanswered, rec->wary_until) ? WARY_PROBE_NS : CALM_PROBE_NS;
 	u32 rtt = req->window.rtt_ns;
 
 	if (!rtt || req->window.fixed)
 		return (u64)FIRST_PROBE_NS << rec->probes;
 	if (rec->mode == SRXE_REPAIR_STALLED)
 		return max(rtt, WARY_PROBE_NS);
-	return (u64)max(2 * rtt, floor) << rec->probes;
+	return (u64)max(2 * rtt, least_probe_wait_ns(req)) << rec->probes;
 }
 
 void srxe_recovery_init(struct srxe_transport *tp)
@@ -263,6 +272,8 @@ static void on_progress(struct srxe_requester *req, u64 now)
 	if (rec->probed_at || !srxe_before(req->unanswered, rec->timed_psn))
 		rec->timed_at = 0;
 	rec->probed_at = 0;
+	if (rec->trust < FULL_TRUST)
+		rec->trust++;
 	srxe_window_grow(&req->window, req->unanswered - rec->assessed);
 	if (req->unanswered == req->high)
 		req->window.filled = false;
@@ -311,6 +322,9 @@ static void probe(struct srxe_transport *tp, u64 now)
 		return;
 	srxe_env_count(tp, SRXE_COUNT_PROBES, 1);
 	rec->probed_at = now;
+	if (first)
+		rec->trust_before_probe = rec->trust;
+	rec->trust = 0;
 	if (rec->mode == SRXE_REPAIR_STALLED && rec->peer_keeps && !awaits_response(req)) {
 		/* Most of the rest is with the peer, behind a gap whose NAK was lost. */
 		repair(req, SRXE_REPAIR_GUESSED, 2 * rec->repair_size);
@@ -344,6 +358,12 @@ static void on_timeout(struct srxe_transport *tp, u64 now)
 	rec->probed_at = now;
 	srxe_window_collapse(&tp->req.window);
 	go_back(&tp->req);
+}
+
+/* An answer has come twice, so the first was only late and the last probe was not needed. */
+void srxe_recovery_note_duplicate(struct srxe_recovery *rec)
+{
+	rec->trust = max(rec->trust, rec->trust_before_probe);
 }
 
 /* Draws conclusions from a batch of answers and from the time. */
