@@ -12,6 +12,7 @@ from pathlib import Path
 
 import manual
 import pytest
+from srxe_tool import apply_fix, check_host, commands
 from test_build import shell
 
 from lab import image
@@ -147,6 +148,15 @@ def test_link_outlasts_a_kernel_upgrade_and_a_reboot(system):
     system.reboot()
     assert run(system, "uname -r") != old
     assert "link srxe_eth0/1 state ACTIVE" in run(system, "rdma link")
+    check_rping(system)
+
+
+def test_check_has_dkms_build_a_missing_module(system):
+    run(system, """systemctl stop srxe@eth0 && rmmod srxe
+        dkms remove "$(basename /usr/src/srxe-* | sed s,-,/,)" -k "$(uname -r)" """)
+    problem = check_host(system.guest).problem("no_module", "no srxe module")
+    assert "dkms autoinstall" in commands(problem)
+    apply_fix(problem, system.guest, timeout=PATIENCE)
     check_rping(system)
 
 

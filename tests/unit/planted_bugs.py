@@ -39,6 +39,8 @@ BUGS = {
     "timeout_is_too_short": ("recovery.c", "4096ULL <<", "512ULL <<"),
     "tail_is_not_probed": ("recovery.c", "+ probe_wait_ns(", "+ 999 * probe_wait_ns("),
     "own_queue_counts_as_silence": ("recovery.c", "&& srxe_env_queued(tp)", "&& false"),
+    "trust_outlasts_a_loss": ("recovery.c", "rec->trust = 0;", ""),
+    "gap_behind_a_repair_waits": ("early.c", " && gap != early->asked_psn + 1", ""),
     "cnp_is_ignored": ("transport.c", "tp->req.recovery.cnp = true;", ""),
     "reset_keeps_the_responder": ("transport.c", "memset(&tp->resp, 0, sizeof(tp->resp));", ""),
 }
