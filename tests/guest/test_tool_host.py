@@ -96,6 +96,18 @@ def test_no_device_yet(guest):
     check_host(guest, "-g 9").problem("no_such_gid", "index 9")
 
 
+def test_no_device_yet_on_a_host_whose_address_is_on_a_vlan(guest):
+    guest.run("""set -e
+        ip address flush dev eth0 scope global
+        ip link add outer up link eth0 type vlan id 100
+        ip link add inner up link outer type vlan id 7
+        ip address add 198.51.100.1/24 dev inner""")
+    problem = check_host(guest).problem("no_device")
+    assert commands(problem) == ["rdma link add srxe0 type srxe netdev eth0"]
+    apply_fix(problem, guest)
+    wait_until_well(guest, "198.51.100.1")
+
+
 def test_self_test_with_no_network(guest):
     guest.run("ip address flush dev eth0; ip link set eth0 down")
     problem = srxe(guest, "status").problem("no_device")
@@ -185,6 +197,14 @@ def test_provider_is_missing_or_stale(guest, device, staging, finding):
         folder = in_source_folder(enter, image.base())
         apply_fix(problem, guest, prefix=folder, timeout=BUILD_SECONDS)
         check_host(guest, prefix=enter).passed()
+
+
+def test_the_packages_provider_is_mended_by_packages(guest, device):
+    script = f"""overlay {PROVIDERS}; overlay /var/lib/dpkg
+        rm {PROVIDERS}/libsrxe-*; touch /var/lib/dpkg/info/srxe.list"""
+    with mounts(guest, script) as enter:
+        problem = check_host(guest, prefix=enter).problem("no_provider")
+    assert commands(problem) == ["make deb", "apt install --reinstall ./build/deb/*.deb"]
 
 
 @pytest.mark.parametrize("mend", ["by_copy", pytest.param("by_make", marks=soak)])
@@ -284,4 +304,10 @@ def test_another_namespaces_device_is_not_offered(guest, device):
     assert status.json["ports"][0]["netdev"] is None
     apply_fix(status.problem("no_device", "this network namespace"), guest, prefix=enter)
     wait_until_well(guest, prefix=enter)
-    check_host(guest, prefix=enter).passed()
+    report = check_host(guest, prefix=enter).passed()
+    assert commands(report.json) == ["ip link set lo up"]
+    apply_fix(report.json, guest, prefix=enter)
+    server, client = (report.json["recipes"]["pingpong"][end] for end in ("server", "client"))
+    serving = guest.start(f"{enter} {server} -n 5")
+    guest.wait_until(f"{enter} {client} -n 5")
+    assert "5 iters in" in serving.wait(TIMEOUT).stdout

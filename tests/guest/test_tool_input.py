@@ -63,6 +63,12 @@ def test_wrong_use_is_refused_with_its_cause(guest):
         assert cause in json.loads(result.stdout)["error"]
 
 
+def test_json_is_unicode_whatever_was_typed(guest):
+    typed = r"$'caf\xc3\xa9 \xe9 \xed\xa0\x80 \xf4\x90\x80\x80 \xc3'"
+    error = json.loads(guest.run(f"srxe --json {typed} 2>/dev/null", check=False).stdout)["error"]
+    assert "caf\u00e9 ? ??? ???? ?" in error
+
+
 def test_help_and_the_manual_have_every_option_and_finding(guest):
     page = (REPO / "tools/srxe.1").read_text().replace("\\-", "-")
     overview = guest.run("srxe --help").stdout

@@ -104,8 +104,9 @@ static void check_host(const struct settings *settings)
 		diagnose_memlock(false);
 	if (report_status() != EXIT_OK)
 		return;
-	say("\nRDMA on this host can be trusted. For the path to another host, run\n"
-	    "'srxe check --listen' there and 'srxe check HOST' here.\n");
+	say("\nRDMA on this host can be trusted. The network and the firewall had no part in\n"
+	    "this test. For those, run 'srxe check --listen' on another host and\n"
+	    "'srxe check HOST' here.\n");
 	show_pingpong(best);
 }
 

@@ -58,6 +58,15 @@ static bool explain_foreign_core(enum severity severity)
 	return true;
 }
 
+/* make leaves the packages' files alone. */
+static void fix_by_building(const char *target)
+{
+	if (!exists("/var/lib/dpkg/info/srxe.list"))
+		return fix_as_root(HERE, "make %s", target);
+	fix_command(HERE, "make deb");
+	fix_as_root(HERE, "apt install --reinstall ./build/deb/*.deb");
+}
+
 static bool explain_missing_module(enum severity severity)
 {
 	bool has_dkms = first_match("/var/lib/dkms/srxe/*/source");
@@ -77,7 +86,10 @@ static bool explain_missing_module(enum severity severity)
 	fix(has_dkms ? "Have DKMS build it." : "Build it, in srxe's source folder.");
 	if (!exists(text("/lib/modules/%s/build/Makefile", release)))
 		fix_as_root(HERE, "apt install linux-headers-%s", quoted(release));
-	fix_as_root(HERE, has_dkms ? "dkms autoinstall" : "make install-module");
+	if (has_dkms)
+		fix_as_root(HERE, "dkms autoinstall");
+	else
+		fix_by_building("install-module");
 	fix_by_adding_device();
 	return true;
 }
@@ -191,8 +203,8 @@ static const char *installed_provider(void)
 
 static void fix_provider(void)
 {
-	fix("Build it for the installed libibverbs, in srxe's source folder. If you use the packages, run 'make deb' and install them again instead.");
-	fix_as_root(HERE, "make install-provider");
+	fix("Build it for the installed libibverbs, in srxe's source folder.");
+	fix_by_building("install-provider");
 }
 
 void explain_stale_provider(const struct port *port, enum severity severity)

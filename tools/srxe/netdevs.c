@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <errno.h>
 #include <ifaddrs.h>
+#include <linux/rtnetlink.h>
 #include <net/if_arp.h>
 #include <netpacket/packet.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 
 #include "command.h"
 #include "netdevs.h"
+#include "netlink.h"
 #include "output.h"
 
 #define for_each_entry(entry) \
@@ -128,8 +130,38 @@ static bool has_routable_address(const char *name)
 	return false;
 }
 
+/* Replaces a VLAN's index by its parent's, or by 0 if that is in another namespace. */
+static int on_link(struct nl_msg *message, void *argument)
+{
+	struct nlmsghdr *header = nlmsg_hdr(message);
+	const struct ifinfomsg *link = nlmsg_data(header);
+	struct nlattr *attrs[IFLA_MAX + 1], *kind;
+	int *index = argument;
+
+	if (link->ifi_index != *index || nlmsg_parse(header, sizeof(*link), attrs, IFLA_MAX, NULL) ||
+	    !attrs[IFLA_LINKINFO] || !attrs[IFLA_LINK])
+		return NL_OK;
+	kind = nla_find(nla_data(attrs[IFLA_LINKINFO]), nla_len(attrs[IFLA_LINKINFO]), IFLA_INFO_KIND);
+	if (!kind || nla_strcmp(kind, "vlan"))
+		return NL_OK;
+	*index = attrs[IFLA_LINK_NETNSID] ? 0 : nla_get_u32(attrs[IFLA_LINK]);
+	return NL_STOP;
+}
+
+/* A VLAN is served by a device on its parent. Returns 0 if that is out of reach. */
+static int index_for_device(int index)
+{
+	struct nl_msg *request = dump_request(RTM_GETLINK);
+	int below = index;
+
+	nlmsg_append(request, &(struct ifinfomsg){}, sizeof(struct ifinfomsg), NLMSG_ALIGNTO);
+	netlink_dump(NETLINK_ROUTE, request, on_link, &below);
+	return below && below != index ? index_for_device(below) : below;
+}
+
 const struct netdev *likeliest_netdev(void)
 {
+	char chosen[IF_NAMESIZE] = "";
 	const char *name = NULL;
 
 	for_each_entry(entry) {
@@ -137,8 +169,10 @@ const struct netdev *likeliest_netdev(void)
 
 		if (!link || link->sll_hatype != ARPHRD_ETHER || !(entry->ifa_flags & IFF_RUNNING))
 			continue;
-		if (!name || (!has_routable_address(name) && has_routable_address(entry->ifa_name)))
+		if (name && (has_routable_address(name) || !has_routable_address(entry->ifa_name)))
+			continue;
+		if (if_indextoname(index_for_device(link->sll_ifindex), chosen))
 			name = entry->ifa_name;
 	}
-	return name ? netdev_named(name) : NULL;
+	return netdev_named(chosen);
 }

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <ctype.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "command.h"
 #include "output.h"
 
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
+#define LAST_CODE_POINT 0x10ffff
 
 bool json_output;
 
@@ -109,10 +112,34 @@ static json_object *put(json_object *object, const char *key, json_object *value
 	return value;
 }
 
+/* Names and arguments can hold any bytes, and JSON must be UTF-8. */
+static const char *as_unicode(const char *bytes)
+{
+	static locale_t utf8;
+	char *result = text("%s", bytes);
+	locale_t before;
+	size_t length;
+
+	if (!utf8)
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	before = uselocale(utf8);
+	for (char *at = result; *at; at += length) {
+		wchar_t code;
+
+		length = mbrtowc(&code, at, strnlen(at, 4), &(mbstate_t){});
+		if (length > 4 || code > LAST_CODE_POINT) {
+			*at = '?';
+			length = 1;
+		}
+	}
+	uselocale(before);
+	return result;
+}
+
 void put_string(json_object *object, const char *key, const char *value)
 {
 	if (value)
-		put(object, key, json_object_new_string(value));
+		put(object, key, json_object_new_string(as_unicode(value)));
 	else
 		json_object_object_add(object, key, NULL);
 }

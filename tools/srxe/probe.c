@@ -48,8 +48,7 @@ static uint32_t probes_up_to(unsigned int mtu)
 static struct sightings read_drops(const struct port *port)
 {
 	return (struct sightings){
-		.bad_icrc = read_counter(port->device, port->number, "drop_icrc") +
-			    read_counter(port->device, port->number, "rx_icrc_encapsulated"),
+		.bad_icrc = read_counter(port->device, port->number, "rx_icrc_encapsulated"),
 		.refused_sends = read_counter(port->device, port->number, "drop_tx"),
 	};
 }

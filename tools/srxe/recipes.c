@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <unistd.h>
+
 #include "files.h"
 #include "recipes.h"
 #include "report.h"
@@ -44,11 +46,24 @@ static void introduce(const char *words)
 	say_paragraph(NULL, words);
 }
 
+/* It is down in every new namespace. */
+static void offer_loopback(void)
+{
+	const struct netdev *lo = netdev_named("lo");
+
+	if (!lo || lo->flags & IFF_UP)
+		return;
+	introduce("Programs that meet over TCP on this host need lo, which is down. First run:");
+	add_command(put_array(report_document(), "commands"), HERE,
+		    text("%sip link set lo up", geteuid() ? "sudo " : ""));
+}
+
 void show_pingpong(const struct gid *gid)
 {
 	const char *command = command_for(gid, true);
 	const char *host = is_ipv4(&gid->address) ? address_text(&gid->address) : "127.0.0.1";
 
+	offer_loopback();
 	introduce("The ibv_* programs need a GID index (-g) even where ping works, or they fail with \"Failed to modify QP to RTR\". This works here:");
 	show("pingpong", command, text("%s %s", command, host));
 }
@@ -58,7 +73,7 @@ static void show_by_mac(const struct gid *gid)
 	const char *address = scoped_text(&gid->address, gid->netdev->name);
 	const char *command = command_for(gid, false);
 
-	introduce("By the MAC-based GID, with no address configured (the kernel refuses 'ucmatose -P ib -f gid' on RoCE):");
+	introduce("By the MAC-based GID, with no address configured (the kernel refuses 'ucmatose -P ib -f gid' on RoCE). ib_send_bw is in the package perftest, and has --ipv6-addr from Debian 13 on:");
 	show("verbs_by_mac", command, text("%s %s", command, address));
 	show("rdma_cm_by_mac", text("ucmatose -b %s", address), text("ucmatose -s %s", address));
 }

@@ -85,7 +85,7 @@ static const char *name_from(const char *const *names, size_t count, struct nlat
 	return (nla_get_u8(attr) < count ? names[nla_get_u8(attr)] : NULL) ?: "other";
 }
 
-/* Any user can give a process any bytes for a name, and JSON must be UTF-8. */
+/* Any user can give a process any bytes for a name, a terminal's escape sequences among them. */
 static const char *program_name(uint32_t pid)
 {
 	char *name = text("%s", first_line(text("/proc/%u", pid), "comm"));

@@ -213,7 +213,10 @@ static int srxe_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pk
 
 static struct rdma_hw_stats *srxe_alloc_stats(struct ib_device *ibdev, u32 port)
 {
-	static const struct rdma_stat_desc names[] = { SRXE_COUNTERS(COUNTER_NAME) };
+	static const struct rdma_stat_desc names[] = {
+		SRXE_COUNTERS(COUNTER_NAME)
+		{ .name = "rx_icrc_encapsulated" },	/* mlx5's name for drop_icrc */
+	};
 
 	/* A lifespan of 0 makes every read fresh. */
 	return rdma_alloc_hw_stats_struct(names, ARRAY_SIZE(names), 0);
@@ -226,7 +229,8 @@ static int srxe_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, 
 
 	for (counter = 0; counter < SRXE_COUNTER_COUNT; counter++)
 		stats->value[counter] = read_counter(to_srxe_device(ibdev), counter);
-	return SRXE_COUNTER_COUNT;
+	stats->value[SRXE_COUNTER_COUNT] = stats->value[SRXE_COUNT_DROP_ICRC];
+	return stats->num_counters;
 }
 
 static int srxe_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
