@@ -21,7 +21,7 @@ from .model import DRIVERS, METRICS, OURS, Plan, Row, Sample, Trouble
 from .paths import PATHS
 from .report import Results, number
 from .shell import HERE, Shell
-from .suites import DEFAULT_SUITES, ROWS, SUITES, drivers_of, with_references
+from .suites import ROWS, SUITES, drivers_of, with_references
 
 STARTED = time.monotonic()
 
@@ -55,7 +55,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     add = parser.add_argument
     add("suites", nargs="?", type=some_of([*SUITES, "all"]),
-        help=f"some of {','.join(SUITES)}, or all (default: {','.join(DEFAULT_SUITES)})")
+        help=f"some of {','.join(SUITES)}, or all, which is the default")
     add("--rows", type=pattern, default="", help="a regular expression for the rows' names")
     add("--paths", type=some_of(PATHS), default=list(PATHS), help=f"some of {','.join(PATHS)}")
     add("--mtu", type=int, choices=[1500, 9000])
@@ -84,7 +84,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def choose_rows(options: argparse.Namespace) -> list[Row]:
-    suites = options.suites or (["all"] if options.load else DEFAULT_SUITES)
+    suites = options.suites or ["all"]
 
     def possible(row: Row) -> bool:
         if options.icount:

@@ -62,6 +62,14 @@ class Results:
         best = max if METRICS[target.metric].more_is_better else min
         return best(self._medians(((row.key, peer) for peer in peers), target.metric), default=None)
 
+    def _lacks_a_rival(self, row: Row, target: Target) -> bool:
+        """A peer that has the feature but gave no figure might have been the faster one."""
+        return target.peer == BEST_PEER and any(
+            not self.values(row.key, peer, target.metric)
+            and "unsupported" not in self.troubles(row.key, peer)
+            for peer in PEERS if peer in row.drivers
+        )
+
     def verdict(self, row: Row, target: Target) -> Verdict:
         if self.troubles(row.key, OURS):
             return Verdict(MISSED)
@@ -82,6 +90,8 @@ class Results:
         else:
             met = achieved <= target.bound
             at_limit = any(limit > wanted and ours <= limit / LIMIT_SHARE for limit in limits)
+        if (met or at_limit) and self._lacks_a_rival(row, target):
+            return Verdict(UNJUDGED)
         return Verdict(MET if met else MET_AT_LIMIT if at_limit else MISSED, achieved)
 
     def verdicts(self) -> list[tuple[Row, Target, Verdict]]:

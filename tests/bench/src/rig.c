@@ -14,7 +14,6 @@
 #define ACK_TIMEOUT 14
 #define RNR_TIMER 12
 #define RETRIES 7
-#define READS_IN_FLIGHT 16
 /* iWARP drops the connection if it runs out of receives, and TCP lets a sender run far ahead. */
 #define STREAM_RECEIVES 8192
 /* siw's provider takes the mmap offset 0x90000 for an error. This CQ covers that offset. */
@@ -168,6 +167,12 @@ struct ibv_qp_init_attr_ex rig_qp_attributes(void)
 	};
 }
 
+/* As perftest does. */
+static uint8_t reads_in_flight(void)
+{
+	return MIN(near->limits.max_qp_rd_atom, UINT8_MAX);
+}
+
 static void create_qp(struct end *end)
 {
 	end->host = near;
@@ -183,8 +188,8 @@ static void create_qp(struct end *end)
 		.retry_cnt = RETRIES,
 		.rnr_retry = RETRIES,
 		.min_rnr_timer = RNR_TIMER,
-		.max_rd_atomic = READS_IN_FLIGHT,
-		.max_dest_rd_atomic = READS_IN_FLIGHT,
+		.max_rd_atomic = reads_in_flight(),
+		.max_dest_rd_atomic = reads_in_flight(),
 	};
 }
 
@@ -211,7 +216,7 @@ static void connect_qps(int channel)
 		struct end *end = &rig.ends[i];
 
 		if (is_iwarp()) {
-			cm_connect_qp(channel, end->qp, READS_IN_FLIGHT);
+			cm_connect_qp(channel, end->qp, reads_in_flight());
 			continue;
 		}
 		if (settings.multicast)

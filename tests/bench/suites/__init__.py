@@ -9,7 +9,6 @@ from . import features, headline, loss, matrix, sizes
 SUITES = {
     "headline": headline, "loss": loss, "features": features, "matrix": matrix, "sizes": sizes,
 }
-DEFAULT_SUITES = ["headline", "loss", "features"]
 
 _placed = (
     dataclasses.replace(row, suite=name, path=path, mtu=mtu)

@@ -34,9 +34,14 @@ def bulk(size: int, **settings) -> Verbs:
     return Verbs(size=size, depth=depth, set_up_seconds=size / MIB, **settings)
 
 
-def bandwidth_rows(mtu: int, on_the_wire: bool) -> list[Row]:
-    limits = (FULL_FRAMES, COPY_AND_CRC) if on_the_wire else ()
+def bandwidth_targets(size: int, one_way_on_the_wire: bool) -> tuple[Target, ...]:
+    """The limits are those of one direction, so they excuse no sum of two."""
+    limits = (FULL_FRAMES, COPY_AND_CRC) if one_way_on_the_wire else ()
     four_times_rxe = Target("bandwidth", 4, "rxe", limits=limits)
+    return (twice("bandwidth", *limits), *[four_times_rxe] * (size >= 64 * KIB))
+
+
+def bandwidth_rows(mtu: int, on_the_wire: bool) -> list[Row]:
     return [
         limit("TCP, for comparison", Iperf(), "bandwidth"),
         limit(FULL_FRAMES, BatchedSenders(PATH_MTUS[mtu]), "bandwidth"),
@@ -45,7 +50,7 @@ def bandwidth_rows(mtu: int, on_the_wire: bool) -> list[Row]:
             Row(
                 f"{verb} {size_name(size)}{', both ways' * both_ways}",
                 bulk(size, op=verb, both_ways=both_ways),
-                (twice("bandwidth", *limits), *[four_times_rxe] * (size >= 64 * KIB)),
+                bandwidth_targets(size, on_the_wire and not both_ways),
             )
             for both_ways in (0, 1) for verb in ("write", "read", "send")
             for size in (4 * KIB, 64 * KIB, MIB, 8 * MIB)
@@ -57,7 +62,8 @@ def rate_rows(on_the_wire: bool) -> list[Row]:
     limits = (SMALL_FRAMES,) if on_the_wire else ()
     kinds = [
         ("rc", "write", 2), ("rc", "write", 64), ("rc", "write", 256), ("rc", "send", 64),
-        ("uc", "send", 64), ("ud", "send", 64), ("rc", "fetch_add", 8),
+        ("uc", "write", 2), ("uc", "send", 64), ("ud", "send", 64), ("ud", "send", 256),
+        ("rc", "fetch_add", 8),
     ]
     return [
         limit(SMALL_FRAMES, BatchedSenders(64), "rate"),
@@ -72,6 +78,12 @@ def rate_rows(on_the_wire: bool) -> list[Row]:
     ]
 
 
+BESIDE_BULK = Row(
+    "round trip 64 B beside bulk",
+    Verbs(stretch=2, test="latency", op="send", events=1, beside="bulk"), (half("median"),),
+)
+
+
 def latency_rows(on_the_wire: bool) -> list[Row]:
     rows = []
     for wait, events in WAITS.items():
@@ -82,8 +94,7 @@ def latency_rows(on_the_wire: bool) -> list[Row]:
             Row(f"round trip 64 B, {wait}", Verbs(test="latency", op="send", events=events),
                 (half("median", *limits), half("p99", *limits))),
         ]
-    beside_bulk = Verbs(stretch=2, test="latency", op="send", events=1, beside="bulk")
-    return [*rows, Row("round trip 64 B beside bulk", beside_bulk, (half("median"),))]
+    return [*rows, BESIDE_BULK]
 
 
 def many(qps: int, **settings) -> Verbs:
@@ -97,13 +108,13 @@ def many(qps: int, **settings) -> Verbs:
 QP_ROWS = [
     Row("64 QPs", many(64), (twice("rate"),)),
     Row("4096 QPs", many(4096), (twice("rate"), Target("rate", 0.7, row="64 QPs"))),
+    Row("1 QP, SRQ", Verbs(op="send", batch=32, srq=1), (twice("rate"),)),
     Row("64 QPs, SRQ", many(64, op="send", srq=1), (twice("rate"),)),
+    Row("4096 QPs, SRQ", many(4096, op="send", srq=1), (twice("rate"),)),
 ]
 
-UCX_ROWS = [
-    Row("UCX tag latency 64 B", Ucx("tag_lat", 64, 100), (half("median"),), ROCE),
-    Row("UCX tag bandwidth 64 KiB", Ucx("tag_bw", 64 * KIB, 50), (twice("bandwidth"),), ROCE),
-]
+UCX_LATENCY = Row("UCX tag latency 64 B", Ucx("tag_lat", 64, 100), (half("median"),), ROCE)
+UCX_BULK = Row("UCX tag bandwidth 64 KiB", Ucx("tag_bw", 64 * KIB, 50), (twice("bandwidth"),), ROCE)
 
 MPI_ROWS = [Row("MPI all-reduce 64 KiB", AllReduce(64 * KIB), (twice("rate"),), ROCE)]
 
@@ -113,10 +124,10 @@ STORAGE_ROWS = [
     Row("NFS sequential read", Nfs(), (twice("bandwidth"),)),
 ]
 
-CPU_ROWS = [
-    Row("CPU time: write 64 KiB", bulk(64 * KIB, events=1, stretch=2), (half("cpu"),)),
-    Row("CPU time: send 64 B", Verbs(op="send", batch=32, events=1, stretch=2), (half("cpu"),)),
-]
+CPU_PER_BYTE = Row("CPU time: write 64 KiB", bulk(64 * KIB, events=1, stretch=2), (half("cpu"),))
+CPU_PER_MESSAGE = Row(
+    "CPU time: send 64 B", Verbs(op="send", batch=32, events=1, stretch=2), (half("cpu"),)
+)
 
 NO_SLOWER = (Target("median", 1, BEST_PEER),)
 CONTROL_ROWS = [
@@ -144,17 +155,21 @@ PROFILE_ROWS = [
 def on_every_path(on_the_wire: bool) -> list[Row]:
     return [
         *bandwidth_rows(1500, on_the_wire), *rate_rows(on_the_wire), *latency_rows(on_the_wire),
-        *QP_ROWS, *UCX_ROWS,
+        *QP_ROWS, UCX_LATENCY, UCX_BULK, CPU_PER_BYTE, CPU_PER_MESSAGE,
     ]
 
 
-# The MTU changes nothing for a message that fits in one packet.
+def with_jumbo_frames(on_the_wire: bool) -> list[Row]:
+    """The MTU changes nothing for a message that fits in one packet."""
+    return [*bandwidth_rows(9000, on_the_wire), BESIDE_BULK, UCX_BULK, CPU_PER_BYTE]
+
+
 GROUPS = [
-    ("veth", 1500, on_every_path(True) + CPU_ROWS + CONTROL_ROWS),
-    ("veth", 9000, bandwidth_rows(9000, True)),
-    ("self", 1500, on_every_path(False) + CPU_ROWS + MPI_ROWS),
-    ("self", 9000, bandwidth_rows(9000, False)),
+    ("veth", 1500, on_every_path(True) + CONTROL_ROWS),
+    ("veth", 9000, with_jumbo_frames(True)),
+    ("self", 1500, on_every_path(False) + MPI_ROWS),
+    ("self", 9000, with_jumbo_frames(False) + MPI_ROWS),
     ("host", 1500, STORAGE_ROWS + PROFILE_ROWS),
     ("peer", 1500, on_every_path(True) + STORAGE_ROWS),
-    ("peer", 9000, bandwidth_rows(9000, True)),
+    ("peer", 9000, with_jumbo_frames(True) + STORAGE_ROWS),
 ]

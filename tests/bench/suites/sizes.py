@@ -10,29 +10,33 @@ SIZES = [2, 16, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, MIB, 8 * M
 NO_CLIFF = 0.7
 
 
-def write(size: int, **settings) -> Verbs:
-    return bulk(size, batch=16 if size < 4 * KIB else 1, stretch=0.7, **settings)
+def stream(verb: str, size: int, **settings) -> Verbs:
+    return bulk(size, op=verb, batch=16 if size < 4 * KIB else 1, stretch=0.7, **settings)
 
 
 def round_trip(size: int) -> Verbs:
     return Verbs(stretch=0.7, test="latency", op="send", size=size)
 
 
-def neighbours(size: int) -> list[Row]:
-    plain = f"write {size_name(size)}"
+def neighbours(verb: str, size: int) -> list[Row]:
+    plain = f"{verb} {size_name(size)}"
     variants = {
-        f"{plain} - 1": write(size - 1),
-        f"{plain} + 1": write(size + 1),
-        f"{plain}, unaligned": write(size, offset=13),
-        f"{plain}, 4 SGEs": write(size, sges=4),
+        f"{plain} - 1": stream(verb, size - 1),
+        f"{plain} + 1": stream(verb, size + 1),
+        f"{plain}, unaligned": stream(verb, size, offset=13),
+        f"{plain}, 4 SGEs": stream(verb, size, sges=4),
     }
     targets = (Target("bandwidth", NO_CLIFF, row=plain),)
-    return [Row(name, tool, targets) for name, tool in variants.items()]
+    # The curves have the plain writes.
+    return [
+        *[Row(plain, stream(verb, size), (Target("bandwidth"),))] * (verb != "write"),
+        *(Row(name, tool, targets) for name, tool in variants.items()),
+    ]
 
 
 CURVES = [
     *(
-        Row(f"write {size_name(size)}", write(size), (Target("bandwidth"),),
+        Row(f"write {size_name(size)}", stream("write", size), (Target("bandwidth"),),
             curve=("write bandwidth", size))
         for size in SIZES
     ),
@@ -44,6 +48,9 @@ CURVES = [
 ]
 
 GROUPS = [
-    ("veth", 1500, CURVES + neighbours(256) + neighbours(4 * KIB) + neighbours(64 * KIB)),
-    ("self", 1500, CURVES),
+    ("veth", 1500, [
+        *CURVES, *neighbours("write", 256), *neighbours("write", 4 * KIB),
+        *neighbours("write", 64 * KIB), *neighbours("read", 4 * KIB), *neighbours("send", 4 * KIB),
+    ]),
+    ("self", 1500, CURVES + neighbours("write", 4 * KIB)),
 ]
