@@ -10,6 +10,7 @@
  * A backlog that the kernel works off by itself gets only half of a CPU that a program is polling
  * on. So polls that find nothing ring now and then to lend it theirs.
  */
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "srxe.h"
@@ -53,7 +54,8 @@ int srxe_ring_doorbell(struct srxe_qp *qp)
 	};
 	struct ibv_send_wr *bad_wr;
 
-	if (write(qp->verbs.qp.context->cmd_fd, &cmd, sizeof(cmd)) == sizeof(cmd))
+	/* The C library's write() would let the thread be cancelled here, with locks held. */
+	if (syscall(SYS_write, qp->verbs.qp.context->cmd_fd, &cmd, sizeof(cmd)) == sizeof(cmd))
 		return 0;
 	return ibv_cmd_post_send(&qp->verbs.qp, NULL, &bad_wr);
 }

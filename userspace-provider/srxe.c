@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The provider's registration, its context, and address handles. */
+#include <unistd.h>
+
 #include "release.h"
 #include "srxe.h"
 
@@ -79,8 +81,10 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	struct srxe_context *context;
 	struct ibv_get_context cmd;
 
-	if (srxe_provider_is_stale())
+	if (srxe_provider_is_stale()) {
+		close(fd);
 		return NULL;
+	}
 	context = verbs_init_and_alloc_context(device, fd, context, verbs, SRXE_DRIVER_ID);
 	if (!context)
 		return NULL;

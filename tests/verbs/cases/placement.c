@@ -38,10 +38,12 @@ static void finish(struct pair pair, enum ibv_wc_opcode opcode, enum ibv_wc_stat
 
 	CHECK_OK(ibv_wr_complete(qp));
 	wc = expect_status(pair.a, pair.a->init.send_cq, id, status);
-	if (status == IBV_WC_SUCCESS)
+	if (status == IBV_WC_SUCCESS) {
 		CHECK_EQ(wc.opcode, opcode);
-	else
-		pair_reconnect(pair);
+		return;
+	}
+	expect_state(pair.b, IBV_QPS_ERR);
+	pair_reconnect(pair);
 }
 
 static void atomic_write(struct pair pair, struct span word, enum ibv_wc_status status)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Many small posts with no poll between them, for which a provider may put off its doorbell. */
+#include <pthread.h>
+
 #include "case.h"
 
 #define STREAM 40
@@ -98,4 +100,29 @@ CASE(from_threads_that_share_a_context)
 	for (int i = 0; i < THREADS; i++)
 		pairs[i] = connected(IBV_QPT_RC);
 	in_parallel(stream_and_poll, THREADS);
+}
+
+static void *stream_while_cancelled(void *work)
+{
+	struct ibv_wc wc;
+
+	pthread_cancel(pthread_self());
+	for (int i = 0; i < STREAM; i++)
+		try_post(pairs[0].a, work);
+	ibv_poll_cq(pairs[0].a->init.send_cq, 1, &wc);
+	return NULL;
+}
+
+/* As on hardware. A thread that was cancelled in one could take the provider's locks with it. */
+CASE(posts_and_polls_are_no_cancellation_points)
+{
+	pthread_t thread;
+	void *result;
+
+	pairs[0] = connected(IBV_QPT_RC);
+	CHECK_OK(pthread_create(&thread, NULL, stream_while_cancelled,
+				unsignalled(small_write(pairs[0], 0))));
+	CHECK_OK(pthread_join(thread, &result));
+	CHECK(result != PTHREAD_CANCELED);
+	CHECK_OK(ibv_destroy_qp(pairs[0].a->qp));
 }

@@ -246,13 +246,25 @@ static int srxe_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	return 0;
 }
 
+/* For a CQ whose QPs are gone. The core frees what a notification would use before it destroys. */
+static int end_notifications(struct ib_cq *ibcq)
+{
+	struct srxe_cq *cq = to_srxe_cq(ibcq);
+
+	spin_lock_bh(&cq->lock);
+	cq->withheld = 0;
+	spin_unlock_bh(&cq->lock);
+	hrtimer_cancel(&cq->moderation_timer);
+	tasklet_kill(&cq->notifier);
+	return 0;
+}
+
 static int srxe_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct srxe_cq *cq = to_srxe_cq(ibcq);
 
-	hrtimer_cancel(&cq->moderation_timer);
-	tasklet_kill(&cq->notifier);
-	/* The core cancelled its work before the last notification could queue it again. */
+	end_notifications(ibcq);
+	/* A core without pre_destroy_cq cancels its work before that can queue it again. */
 	if (ibcq->poll_ctx == IB_POLL_WORKQUEUE || ibcq->poll_ctx == IB_POLL_UNBOUND_WORKQUEUE)
 		cancel_work_sync(&ibcq->work);
 	srxe_events_stop(&cq->events);
@@ -336,6 +348,7 @@ static int srxe_resize_cq(struct ib_cq *ibcq, SRXE_RESIZE_CQ_SIGN int entries,
 
 const struct ib_device_ops srxe_cq_ops = {
 	.create_cq = srxe_create_cq,
+	SRXE_PRE_DESTROY_CQ(end_notifications)
 	.destroy_cq = srxe_destroy_cq,
 	.modify_cq = srxe_modify_cq,
 	.resize_user_cq = srxe_resize_cq,

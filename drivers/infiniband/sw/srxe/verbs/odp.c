@@ -14,7 +14,6 @@
 
 #define PAGES_PER_WALK		64
 #define MAX_FAULT_BYTES		SZ_2M
-#define MAX_QUEUED_ADVICE	256
 #define WALK_ATTEMPTS		8
 #define ENTRY_WRITABLE		1
 
@@ -33,7 +32,7 @@ struct page_request {
 	u64 address;
 	u64 length;
 	unsigned int gup_flags;
-	struct srxe_side *waiter;	/* NULL for a prefetch */
+	struct srxe_side *waiter;
 };
 
 static struct page *page_of(void *entry)
@@ -188,43 +187,35 @@ static void serve_request(struct work_struct *work)
 	int err = fault_in(odp, &reached, request->length, request->gup_flags);
 
 	/* Only the first page is surely needed. The side asks again for any other. */
-	if (request->waiter)
-		srxe_side_fault_done(request->waiter,
-				     err && err != -EAGAIN && err != -EINTR && (reached & PAGE_MASK) == needed);
+	srxe_side_fault_done(request->waiter,
+			     err && err != -EAGAIN && err != -EINTR && (reached & PAGE_MASK) == needed);
 	put_odp(odp);
 	kfree(request);
 }
 
-/* With the region's key read-held and BH off. */
-static bool queue_request(struct srxe_mr *mr, u64 address, u64 length, unsigned int gup_flags,
-			  struct srxe_side *waiter)
+/*
+ * With the region's key read-held and BH off. Faults pages in, then calls srxe_side_fault_done().
+ * Returns false if it could not start.
+ */
+bool srxe_odp_request(struct srxe_mr *mr, u64 address, u64 length, bool write,
+		      struct srxe_side *waiter)
 {
-	/* A prefetch is always queued by the process that asks for it. */
-	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN | (waiter ? 0 : __GFP_ACCOUNT);
-	struct page_request *request = kmalloc(sizeof(*request), gfp);
+	struct page_request *request = kmalloc(sizeof(*request), GFP_ATOMIC | __GFP_NOWARN);
 	struct srxe_run *run = this_cpu_ptr(&srxe_runs);
 
 	if (!request)
 		return false;
 	*request = (struct page_request){
-		.mr = mr, .address = address, .length = length, .gup_flags = gup_flags,
-		.waiter = waiter,
+		.mr = mr, .address = address, .length = min_t(u64, length, MAX_FAULT_BYTES),
+		.gup_flags = write ? FOLL_WRITE : 0, .waiter = waiter,
 	};
 	refcount_inc(&mr->odp->users);
 	INIT_WORK(&request->work, serve_request);
-	if (waiter && READ_ONCE(run->caller_mm) == mr->odp->notifier.mm && !run->errand)
+	if (READ_ONCE(run->caller_mm) == mr->odp->notifier.mm && !run->errand)
 		run->errand = &request->work;
 	else
 		queue_work(srxe_slow_workqueue, &request->work);
 	return true;
-}
-
-/* Faults pages in, then calls srxe_side_fault_done(). Returns false if it could not start. */
-bool srxe_odp_request(struct srxe_mr *mr, u64 address, u64 length, bool write,
-		      struct srxe_side *waiter)
-{
-	return queue_request(mr, address, min_t(u64, length, MAX_FAULT_BYTES),
-			     write ? FOLL_WRITE : 0, waiter);
 }
 
 int srxe_odp_create(struct srxe_mr *mr, u64 start, u64 length)
@@ -265,7 +256,11 @@ void srxe_odp_destroy(struct srxe_mr *mr)
 	kfree(odp);
 }
 
-static int advise(struct ib_pd *pd, const struct ib_sge *sge, unsigned int gup_flags, bool wait)
+/*
+ * Always in the caller's own time: on a workqueue, one user's advice would hold up the faults of
+ * all. A page that cannot be had is an error only if the caller @insists.
+ */
+static int advise(struct ib_pd *pd, const struct ib_sge *sge, unsigned int gup_flags, bool insists)
 {
 	struct srxe_odp *odp = NULL;
 	struct srxe_key *key;
@@ -288,12 +283,9 @@ static int advise(struct ib_pd *pd, const struct ib_sge *sge, unsigned int gup_f
 			err = -EPERM;
 		}
 		address = key->origin + (sge->addr - key->iova);
-		if (!err && sge->length && wait) {
+		if (!err && sge->length) {
 			odp = key->mr->odp;
 			refcount_inc(&odp->users);
-		} else if (!err && sge->length && refcount_read(&key->mr->odp->users) < MAX_QUEUED_ADVICE) {
-			/* Mere advice: it is dropped if much is queued already. */
-			queue_request(key->mr, address, sge->length, gup_flags, NULL);
 		}
 		read_unlock_bh(&key->lock);
 	}
@@ -302,7 +294,7 @@ static int advise(struct ib_pd *pd, const struct ib_sge *sge, unsigned int gup_f
 		return err;
 	err = fault_in(odp, &address, sge->length, gup_flags);
 	put_odp(odp);
-	return err;
+	return insists ? err : 0;
 }
 
 static int srxe_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,

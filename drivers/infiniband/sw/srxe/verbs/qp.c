@@ -147,6 +147,8 @@ void srxe_qp_reset(struct srxe_qp *qp)
 		if (qp->tp.params.privileged)
 			srxe_cq_purge(qp->cqs[id], &qp->posters[id]);
 		qp->posters[id].freed = 0;
+		/* The page may be there by the next connection. */
+		qp->sides[id].fault_page = U64_MAX;
 	}
 }
 

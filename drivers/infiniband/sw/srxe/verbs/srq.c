@@ -117,12 +117,13 @@ static int tell_provider(struct srxe_buffer *buffer, const struct srxe_queue *qu
 static int switch_ring(struct srxe_srq *srq, struct srxe_queue *queue, struct srxe_buffer **buffer)
 {
 	u32 start = READ_ONCE(srq->queue.index), limit = min(queue->slots, srq->queue.slots);
-	u32 copied = start + srxe_queue_posted(&srq->queue), end;
+	/* Pairs with the poster's release. Packets may take receives at any moment. */
+	u32 copied = smp_load_acquire(&srq->queue.ring->producer), end;
 	unsigned long flags;
 	int err = -EINVAL;
 
 	if (copied - start > limit)
-		return err;
+		start = copied - limit;
 	srxe_queue_copy_slots(queue, &srq->queue, start, copied);
 
 	spin_lock_bh(&srq->lock);
