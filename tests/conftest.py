@@ -31,7 +31,7 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("sanitizer") and not sanitized:
         pytest.skip("needs --kernel sanitizer")
     if item.get_closest_marker("no_sanitizer") and sanitized:
-        pytest.skip("the sanitizers would distort it")
+        pytest.skip("not for the sanitizer kernel")
 
 
 @pytest.fixture(scope="session")

@@ -83,6 +83,10 @@ static bool explain_missing_module(enum severity severity)
 	}
 	found(severity, FINDING_NO_MODULE, "There is no srxe module for the running kernel, %s.",
 	      release);
+	if (exists("/sys/kernel/realtime")) {
+		fix("srxe does not support real-time kernels. Boot another.");
+		return true;
+	}
 	fix(has_dkms ? "Have DKMS build it." : "Build it, in srxe's source folder.");
 	if (!exists(text("/lib/modules/%s/build/Makefile", release)))
 		fix_as_root(HERE, "apt install linux-headers-%s", quoted(release));

@@ -201,6 +201,27 @@ static void survive_eviction_under_traffic(void)
 	in_parallel(transfer_or_evict, 2);
 }
 
+CASE(a_failed_fault_is_forgotten)
+{
+	struct buffer *remote = untouched(far);
+	struct pair pair = connected(IBV_QPT_UD);
+	struct span from = span(pair.a->buffer, 0, 100), into = span(remote, 0, GRH_BYTES + 100);
+	struct ibv_send_wr *wr = work(IBV_WR_SEND, from, NOTHING);
+	uint64_t id;
+
+	CHECK_OK(mprotect(remote->bytes, PAGE, PROT_NONE));
+	id = post_receive(pair.b, into);
+	execute(pair.a, wr);
+	expect_receive_error(pair.b, id, IBV_WC_LOC_PROT_ERR);
+
+	CHECK_OK(mprotect(remote->bytes, PAGE, PROT_READ | PROT_WRITE));
+	end_move(pair.b, IBV_QPS_RESET);
+	end_advance(pair.b, IBV_QPS_RTS);
+	id = post_receive(pair.b, into);
+	execute(pair.a, wr);
+	expect_delivered(pair.b, id, wr, into, from);
+}
+
 static void implicitly(void (*scenario)(void))
 {
 	odp_mr = implicit_mr;

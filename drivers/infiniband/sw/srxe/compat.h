@@ -16,6 +16,10 @@
 #include <asm/unaligned.h>
 #endif
 
+#ifdef CONFIG_PREEMPT_RT
+#error srxe does not support real-time kernels: it takes spinlocks with preemption off
+#endif
+
 extern struct crypto_shash *srxe_crc32_hash;
 
 #ifdef SRXE_HAVE_FAST_CRC32

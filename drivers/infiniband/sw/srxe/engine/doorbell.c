@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A process's system call, lent to its QPs. A fault on its own memory is served here, as if it had
- * touched the page.
+ * A process's system call, lent to its QPs. A fault on its own memory is served here, if that
+ * takes no waiting.
  */
 #include "engine/engine.h"
 #include "verbs/context.h"

@@ -60,7 +60,7 @@ void srxe_run_adopt(struct srxe_run *run, struct list_head *sides, u32 limit);
 bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);
 void srxe_run_seize(struct srxe_run *run, struct srxe_side *side);
 void srxe_side_defer(struct srxe_side *side);
-void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
+int srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt);
 bool srxe_side_enqueue(struct srxe_run *run, struct srxe_side *side, struct srxe_held *held);
 bool srxe_side_receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt);
 

@@ -39,6 +39,11 @@ static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_q
 {
 	struct srxe_side *peer = &peer_qp->sides[srxe_side_of(pkt)];
 
+	/* Each try would wake the peer, whose own try would wake us, for as long as its fault takes. */
+	if (peer->id == SRXE_RECV_SIDE && pkt->service != SRXE_UD && READ_ONCE(peer->faulting)) {
+		srxe_side_retry_soon(side);
+		return 0;
+	}
 	if (srxe_has_faults(peer_qp) || !srxe_run_claim(run, peer) || READ_ONCE(peer->inbox)) {
 		if (pkt->count == 1)
 			return leave_copy(run, side, peer, pkt);
@@ -55,6 +60,7 @@ static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_q
 	}
 	if (pkt->service == SRXE_UD && !run->source_cause) {
 		/* The peer asks for its page again when it finds the copy. */
+		srxe_side_forget_fault(side);
 		return leave_copy(run, side, peer, pkt);
 	}
 	return -run->source_cause;

@@ -143,15 +143,24 @@ static bool receive(struct srxe_run *run, struct srxe_side *side, const struct s
 	return true;
 }
 
-/* Hands over one packet from the network, whose bytes the caller keeps. */
-void srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt)
+/*
+ * Hands over one packet from the network, whose bytes the caller keeps. Returns how many others
+ * that has made the side send or execute.
+ */
+int srxe_run_deliver(struct srxe_run *run, struct srxe_qp *qp, const struct srxe_packet *pkt)
 {
 	struct srxe_side *side = &qp->sides[srxe_side_of(pkt)];
+	bool taken = false;
+	int spent = 0;
 
-	if (srxe_run_claim(run, side) && !READ_ONCE(side->inbox) && receive(run, side, pkt))
-		return;
-	if (!srxe_side_enqueue(run, side, srxe_held_copy(pkt, srxe_inbox_is_short(side))))
+	if (srxe_run_claim(run, side) && !READ_ONCE(side->inbox)) {
+		spent = side->budget;
+		taken = receive(run, side, pkt);
+		spent -= side->budget;
+	}
+	if (!taken && !srxe_side_enqueue(run, side, srxe_held_copy(pkt, srxe_inbox_is_short(side))))
 		srxe_account(qp, SRXE_COUNT_DROP_BACKLOG, 1);
+	return spent;
 }
 
 static void step(struct srxe_run *run, struct srxe_side *side)
@@ -352,7 +361,7 @@ int srxe_engine_init(void)
 	if (!srxe_workqueue)
 		return -ENOMEM;
 	/* Page faults can wait for I/O that goes through srxe itself. */
-	srxe_slow_workqueue = alloc_workqueue("srxe_slow", WQ_UNBOUND, 0);
+	srxe_slow_workqueue = alloc_workqueue("srxe_slow", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!srxe_slow_workqueue)
 		destroy_workqueue(srxe_workqueue);
 	return srxe_slow_workqueue ? 0 : -ENOMEM;

@@ -51,6 +51,12 @@ struct srxe_side {
 	struct work_struct work;
 } ____cacheline_aligned;
 
+/* For its owner, who will not try that access again: by the next one the page may be there. */
+static inline void srxe_side_forget_fault(struct srxe_side *side)
+{
+	side->fault_page = U64_MAX;
+}
+
 void srxe_side_init(struct srxe_side *side, enum srxe_side_id id);
 /* From any context. */
 void srxe_side_kick(struct srxe_side *side);

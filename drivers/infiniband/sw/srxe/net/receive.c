@@ -14,6 +14,7 @@
 #define BACKLOG_LIMIT	16384
 /* More than a run sends, so that a sender on this CPU cannot outrun the poll. */
 #define BATCH_PACKETS	320
+#define SIDES_PER_POLL	256
 #define STREAMS_PER_POLL 2
 
 struct receiver {
@@ -49,16 +50,16 @@ static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *len
 	return receiver->scratch;
 }
 
-static void deliver(struct srxe_run *run, const struct srxe_origin *origin, struct srxe_packet *pkt,
-		    u32 length)
+static int deliver(struct srxe_run *run, const struct srxe_origin *origin, struct srxe_packet *pkt,
+		   u32 length)
 {
 	struct srxe_qp *qp = srxe_dispatch(origin, pkt);
 
 	if (!qp)
-		return;
+		return 0;
 	srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);
 	srxe_count(qp->dev, SRXE_COUNT_RX_BYTES, length);
-	srxe_run_deliver(run, qp, pkt);
+	return srxe_run_deliver(run, qp, pkt);
 }
 
 /* Returns what the packet has cost, in packets. */
@@ -83,7 +84,7 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 	if (pkt.dest_qpn == SRXE_MULTICAST_QPN)
 		cost += srxe_multicast_deliver(run, &origin, &pkt);
 	else
-		deliver(run, &origin, &pkt, length);
+		cost += deliver(run, &origin, &pkt, length);
 	run->arrival = NULL;
 	return cost;
 }
@@ -100,7 +101,7 @@ static int poll(struct napi_struct *napi, int budget)
 	struct sk_buff *skb;
 	int done = 0;
 
-	srxe_run_adopt(run, &receiver->sides, U32_MAX);
+	srxe_run_adopt(run, &receiver->sides, SIDES_PER_POLL);
 	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
 		done += process(run, receiver, skb);
 		napi_consume_skb(skb, budget);

@@ -42,6 +42,13 @@ static bool must_wait_for_queues(struct srxe_qp *qp, const struct srxe_packet *b
 	return srxe_tally_trains(qp->tally) > (burst->count > 1 ? QUEUED_TRAINS : QUEUED_PACKETS);
 }
 
+/* Datagrams that wait for a dead host, in a queue with its own bound, must hold up no others. */
+static bool is_tallied(struct srxe_qp *qp, const struct srxe_path *path)
+{
+	return qp->tp.params.service != SRXE_UD || srxe_tally_trains(qp->tally) < QUEUED_PACKETS / 4 ||
+	       srxe_path_has_neighbour(qp->dev, path);
+}
+
 static void shape_as_gso(struct srxe_train *train, u32 header_bytes)
 {
 	struct sk_buff *skb = train->head;
@@ -74,9 +81,11 @@ static void dispatch_train(struct srxe_train *train)
 	__skb_set_sw_hash(skb, hash_32(train->src_port, 32), true);
 	skb_dst_set(skb, dst_clone(train->dst));
 	skb->dev = train->dst->dev;
-	skb->sk = qp->tally;
-	skb->destructor = sock_efree;
-	sock_hold(qp->tally);
+	if (is_tallied(qp, train->path)) {
+		skb->sk = qp->tally;
+		skb->destructor = sock_efree;
+		sock_hold(qp->tally);
+	}
 
 	srxe_count(dev, SRXE_COUNT_TX_PACKETS, train->count);
 	srxe_count(dev, SRXE_COUNT_TX_BYTES, train->bytes);

@@ -90,6 +90,7 @@ static void note_loss(struct srxe_requester *req, u32 lost)
 		srxe_window_shed(&req->window, lost);
 	req->recovery.wary_until = req->high + WARY_PSNS;
 	req->recovery.timed_at = 0;
+	req->recovery.trust_before_probe = 0;
 	cut_window(req, lost <= LONE_LOSS);
 }
 
@@ -364,6 +365,7 @@ static void on_timeout(struct srxe_transport *tp, u64 now)
 void srxe_recovery_note_duplicate(struct srxe_recovery *rec)
 {
 	rec->trust = max(rec->trust, rec->trust_before_probe);
+	rec->trust_before_probe = 0;
 }
 
 /* Draws conclusions from a batch of answers and from the time. */

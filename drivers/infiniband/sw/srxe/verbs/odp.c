@@ -16,12 +16,18 @@
 #define MAX_FAULT_BYTES		SZ_2M
 #define WALK_ATTEMPTS		8
 #define ENTRY_WRITABLE		1
+/* A fault can take for ever, and all users share the workers. */
+#define FAULTS_PER_USER		64
+#define USER_HASH_BITS		8
+
+static atomic_t users_faults[1 << USER_HASH_BITS];
 
 struct srxe_odp {
 	struct mmu_interval_notifier notifier;
 	struct srxe_key *key;
 	spinlock_t lock;	/* orders an invalidation against the entering of pages */
 	struct xarray pages;
+	atomic_t *owners_faults;
 	refcount_t users;
 	struct completion unused;
 };
@@ -185,10 +191,16 @@ static void serve_request(struct work_struct *work)
 	struct srxe_odp *odp = request->mr->odp;
 	u64 needed = request->address & PAGE_MASK, reached = request->address;
 	int err = fault_in(odp, &reached, request->length, request->gup_flags);
-
 	/* Only the first page is surely needed. The side asks again for any other. */
-	srxe_side_fault_done(request->waiter,
-			     err && err != -EAGAIN && err != -EINTR && (reached & PAGE_MASK) == needed);
+	bool failed = err && err != -EAGAIN && err != -EINTR && (reached & PAGE_MASK) == needed;
+
+	if (failed && request->gup_flags & FOLL_NOWAIT) {
+		request->gup_flags &= ~FOLL_NOWAIT;
+		queue_work(srxe_slow_workqueue, work);
+		return;
+	}
+	atomic_dec(odp->owners_faults);
+	srxe_side_fault_done(request->waiter, failed);
 	put_odp(odp);
 	kfree(request);
 }
@@ -200,21 +212,29 @@ static void serve_request(struct work_struct *work)
 bool srxe_odp_request(struct srxe_mr *mr, u64 address, u64 length, bool write,
 		      struct srxe_side *waiter)
 {
-	struct page_request *request = kmalloc(sizeof(*request), GFP_ATOMIC | __GFP_NOWARN);
 	struct srxe_run *run = this_cpu_ptr(&srxe_runs);
+	struct page_request *request;
 
-	if (!request)
+	if (!atomic_add_unless(mr->odp->owners_faults, 1, FAULTS_PER_USER))
 		return false;
+	request = kmalloc(sizeof(*request), GFP_ATOMIC | __GFP_NOWARN);
+	if (!request) {
+		atomic_dec(mr->odp->owners_faults);
+		return false;
+	}
 	*request = (struct page_request){
 		.mr = mr, .address = address, .length = min_t(u64, length, MAX_FAULT_BYTES),
 		.gup_flags = write ? FOLL_WRITE : 0, .waiter = waiter,
 	};
 	refcount_inc(&mr->odp->users);
 	INIT_WORK(&request->work, serve_request);
-	if (READ_ONCE(run->caller_mm) == mr->odp->notifier.mm && !run->errand)
-		run->errand = &request->work;
-	else
+	if (READ_ONCE(run->caller_mm) != mr->odp->notifier.mm || run->errand) {
 		queue_work(srxe_slow_workqueue, &request->work);
+		return true;
+	}
+	/* A post must not wait for a page: the poster may be the one who is to supply it. */
+	request->gup_flags |= FOLL_NOWAIT;
+	run->errand = &request->work;
 	return true;
 }
 
@@ -229,6 +249,7 @@ int srxe_odp_create(struct srxe_mr *mr, u64 start, u64 length)
 	if (!odp)
 		return -ENOMEM;
 	odp->key = &mr->key;
+	odp->owners_faults = &users_faults[hash_32(__kuid_val(current_uid()), USER_HASH_BITS)];
 	spin_lock_init(&odp->lock);
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
 	refcount_set(&odp->users, 1);

@@ -139,6 +139,8 @@ void srxe_qp_reset(struct srxe_qp *qp)
 
 	srxe_transport_set_state(&qp->tp, SRXE_STATE_RESET);
 	srxe_detours_reset(qp);
+	/* Or the last peer's packets would be queued while the QP is being connected to the next. */
+	qp->path = (struct srxe_path){};
 	for (id = 0; id < SRXE_SIDES; id++) {
 		u32 waiting = srxe_side_drop_inbox(&qp->sides[id]);
 
@@ -147,8 +149,7 @@ void srxe_qp_reset(struct srxe_qp *qp)
 		if (qp->tp.params.privileged)
 			srxe_cq_purge(qp->cqs[id], &qp->posters[id]);
 		qp->posters[id].freed = 0;
-		/* The page may be there by the next connection. */
-		qp->sides[id].fault_page = U64_MAX;
+		srxe_side_forget_fault(&qp->sides[id]);
 	}
 }
 

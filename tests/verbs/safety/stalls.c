@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What waits for long, on a page or a host, must hold up nothing else. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/userfaultfd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "case.h"
+
+#define FAULTS_PER_USER 64
+#define STALLED_QPS 80
+#define NOBODY 65534
+#define DEAD_HOST "192.0.2.77"
+
+static int withholder;
+
+static struct buffer *on_demand(void)
+{
+	struct buffer *buffer = buffer_wrap(map_anonymous(END_BYTES), END_BYTES);
+
+	buffer_use_mr(buffer, ibv_reg_mr(far->pd, buffer->bytes, END_BYTES,
+					 ACCESS_ALL | IBV_ACCESS_ON_DEMAND));
+	return buffer;
+}
+
+/* Its pages arrive once the withholder is closed. */
+static struct buffer *withheld(void)
+{
+	struct buffer *buffer = on_demand();
+
+	withholder = syscall(SYS_userfaultfd, O_CLOEXEC);
+	CHECK_OK(ioctl(withholder, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	CHECK_OK(ioctl(withholder, UFFDIO_REGISTER, &(struct uffdio_register){
+		.range = { (uintptr_t)buffer->bytes, END_BYTES },
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
+	}));
+	return buffer;
+}
+
+static uint64_t number_in(const char *path, const char *format)
+{
+	FILE *file = fopen(path, "r");
+	uint64_t number;
+
+	CHECK(file && fscanf(file, format, &number) == 1);
+	fclose(file);
+	return number;
+}
+
+static uint64_t page_faults(void)
+{
+	char path[IBV_SYSFS_PATH_MAX + 64];
+
+	snprintf(path, sizeof(path), "%s/ports/1/hw_counters/page_faults",
+		 far->context->device->ibdev_path);
+	return number_in(path, "%" SCNu64);
+}
+
+static struct ibv_send_wr *write_to(struct pair pair, struct span into)
+{
+	return post(pair.a, work(IBV_WR_RDMA_WRITE, span(pair.a->buffer, 0, into.length), into));
+}
+
+static struct pair patient_pair(void)
+{
+	struct pair pair = pair_create(IBV_QPT_RC);
+
+	pair.a->attr.timeout = 0;
+	return pair_connect(pair);
+}
+
+CASE(slow_faults_leave_workers_for_other_users)
+{
+	struct buffer *slow = withheld(), *others;
+	struct ibv_send_wr *writes[STALLED_QPS];
+	struct pair pairs[STALLED_QPS], pair;
+	uint64_t before = page_faults();
+
+	for (int i = 0; i < STALLED_QPS; i++) {
+		pairs[i] = patient_pair();
+		writes[i] = write_to(pairs[i], span(slow, 8 * i, 8));
+	}
+	expect_empty(pairs[0].a->init.send_cq);
+	WAIT_UNTIL(page_faults() - before >= FAULTS_PER_USER);
+	sleep(1);
+	CHECK_EQ(page_faults() - before, FAULTS_PER_USER);
+
+	CHECK_OK(setresuid(NOBODY, 0, 0));
+	others = on_demand();
+	pair = patient_pair();
+	expect_sent(pair.a, write_to(pair, span(others, 0, 8)));
+
+	close(withholder);
+	for (int i = 0; i < STALLED_QPS; i++)
+		expect_sent(pairs[i].a, writes[i]);
+}
+
+static uint64_t system_ticks(void)
+{
+	return number_in("/proc/stat", "cpu %*u %*u %" SCNu64);
+}
+
+CASE(a_slow_fault_keeps_neither_the_poster_nor_a_cpu)
+{
+	struct pair pair = patient_pair();
+	struct ibv_send_wr *list =
+		work(IBV_WR_RDMA_READ, span(pair.a->buffer, PAGE, 8), span(withheld(), 0, 8));
+	struct uffd_msg fault;
+	uint64_t before;
+
+	list->next = small_write(pair, 0);
+	post(pair.a, list);
+	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
+	before = system_ticks();
+	sleep(2);
+	CHECK(system_ticks() - before < sysconf(_SC_CLK_TCK));
+	close(withholder);
+	expect_sent(pair.a, list);
+	expect_sent(pair.a, list->next);
+}
+
+CASE(a_dead_host_holds_up_no_datagrams)
+{
+	struct pair pair = connected(IBV_QPT_UD);
+	struct ibv_ah *alive = pair.a->ah;
+	union ibv_gid dead;
+
+	inet_pton(AF_INET6, "::ffff:" DEAD_HOST, dead.raw);
+	CHECK_OK(system("ip neighbour add " DEAD_HOST " lladdr 2:0:0:0:0:77 dev eth0"));
+	pair.a->ah = ah_to(near, &dead);
+	CHECK_OK(system("ip neighbour delete " DEAD_HOST " dev eth0 && "
+			"ip ntable change name arp_cache dev eth0 retrans 600000"));
+	for (int i = 0; i < 200; i++)
+		execute(pair.a, empty_send());
+	pair.a->ah = alive;
+	ping(pair);
+}
