@@ -124,6 +124,20 @@ CASE(a_slow_fault_keeps_neither_the_poster_nor_a_cpu)
 	expect_sent(pair.a, list->next);
 }
 
+CASE(a_slow_fault_keeps_no_region_or_qp)
+{
+	struct pair pair = patient_pair();
+	struct buffer *slow = withheld();
+	struct uffd_msg fault;
+
+	write_to(pair, span(slow, 0, 8));
+	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
+	CHECK_OK(ibv_dereg_mr(slow->mr));
+	CHECK_OK(ibv_close_device(far->context));
+	close(withholder);
+	CHECK_EQ(slow->bytes[0], 0);
+}
+
 CASE(a_dead_host_holds_up_no_datagrams)
 {
 	struct pair pair = connected(IBV_QPT_UD);

@@ -128,7 +128,7 @@ void srxe_mw_unbind(struct srxe_key *window);
 
 /* odp.c */
 int srxe_odp_create(struct srxe_mr *mr, u64 start, u64 length);
-void srxe_odp_destroy(struct srxe_mr *mr);
+void srxe_odp_put(struct srxe_odp *odp);
 void *srxe_odp_page(struct srxe_mr *mr, u64 address, bool write);
 bool srxe_odp_request(struct srxe_mr *mr, u64 address, u64 length, bool write,
 		      struct srxe_side *waiter);

@@ -29,14 +29,16 @@ static struct srxe_mr *create_mr(struct ib_pd *pd, enum srxe_key_kind kind, u32 
 	return mr;
 }
 
-static void release_memory(struct srxe_mr *mr)
+static void free_mr(struct srxe_mr *mr)
 {
-	if (mr->odp)
-		srxe_odp_destroy(mr);
 	ib_umem_release(mr->umem);
 	kvfree(mr->pages);
 	srxe_refund(&mr->charge);
 	srxe_quota_return(to_srxe_device(mr->ib.device), SRXE_OBJECT_MR);
+	if (mr->odp)
+		srxe_odp_put(mr->odp);
+	else
+		kfree_rcu(mr, key.rcu);
 }
 
 /* Publishes the region, or frees it if @err says that its memory could not be had. */
@@ -45,8 +47,7 @@ static struct ib_mr *finish_mr(struct srxe_mr *mr, int err)
 	if (!err)
 		err = srxe_key_publish(&mr->key);
 	if (err) {
-		release_memory(mr);
-		kfree(mr);
+		free_mr(mr);
 		return ERR_PTR(err);
 	}
 	mr->ib.lkey = mr->key.value;
@@ -179,8 +180,7 @@ static int srxe_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	if (busy)
 		return -EBUSY;
 	srxe_key_unpublish(&mr->key);
-	release_memory(mr);
-	kfree_rcu(mr, key.rcu);
+	free_mr(mr);
 	return 0;
 }
 

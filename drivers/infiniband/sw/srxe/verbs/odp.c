@@ -29,7 +29,6 @@ struct srxe_odp {
 	struct xarray pages;
 	atomic_t *owners_faults;
 	refcount_t users;
-	struct completion unused;
 };
 
 struct page_request {
@@ -179,10 +178,21 @@ static int fault_in(struct srxe_odp *odp, u64 *address, u64 length, unsigned int
 	return min(found, 0L);
 }
 
-static void put_odp(struct srxe_odp *odp)
+/*
+ * The last user frees the whole region. Deregistration cannot wait for a fault: a dying process
+ * may close the file that ends it only afterwards.
+ */
+void srxe_odp_put(struct srxe_odp *odp)
 {
-	if (refcount_dec_and_test(&odp->users))
-		complete(&odp->unused);
+	struct srxe_mr *mr = odp->key->mr;
+
+	if (!refcount_dec_and_test(&odp->users))
+		return;
+	forget_pages(odp, 0, ULONG_MAX, true);
+	mmu_interval_notifier_remove(&odp->notifier);
+	xa_destroy(&odp->pages);
+	kfree(odp);
+	kfree_rcu(mr, key.rcu);
 }
 
 static void serve_request(struct work_struct *work)
@@ -201,7 +211,7 @@ static void serve_request(struct work_struct *work)
 	}
 	atomic_dec(odp->owners_faults);
 	srxe_side_fault_done(request->waiter, failed);
-	put_odp(odp);
+	srxe_odp_put(odp);
 	kfree(request);
 }
 
@@ -253,7 +263,6 @@ int srxe_odp_create(struct srxe_mr *mr, u64 start, u64 length)
 	spin_lock_init(&odp->lock);
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
 	refcount_set(&odp->users, 1);
-	init_completion(&odp->unused);
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start, length,
 					   &notifier_ops);
 	if (err) {
@@ -263,18 +272,6 @@ int srxe_odp_create(struct srxe_mr *mr, u64 start, u64 length)
 	mr->odp = odp;
 	mr->key.origin = start;
 	return 0;
-}
-
-void srxe_odp_destroy(struct srxe_mr *mr)
-{
-	struct srxe_odp *odp = mr->odp;
-
-	put_odp(odp);
-	wait_for_completion(&odp->unused);
-	forget_pages(odp, 0, ULONG_MAX, true);
-	mmu_interval_notifier_remove(&odp->notifier);
-	xa_destroy(&odp->pages);
-	kfree(odp);
 }
 
 /*
@@ -314,7 +311,7 @@ static int advise(struct ib_pd *pd, const struct ib_sge *sge, unsigned int gup_f
 	if (!odp)
 		return err;
 	err = fault_in(odp, &address, sge->length, gup_flags);
-	put_odp(odp);
+	srxe_odp_put(odp);
 	return insists ? err : 0;
 }
 
