@@ -4,6 +4,7 @@
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -14,6 +15,7 @@
 #define ICRC_BYTES 4
 #define BATCH 256
 #define DEEP 8192
+#define READERS 48
 
 static void beside_another_qp(void (*load)(void))
 {
@@ -73,6 +75,35 @@ static void overrun_a_cq(void)
 CASE(full_cq)
 {
 	beside_another_qp(overrun_a_cq);
+}
+
+static struct pair readers[READERS];
+
+static void read_then_write(void)
+{
+	struct ibv_send_wr *lists[READERS];
+
+	for (int i = 0; i < READERS; i++) {
+		struct pair pair = readers[i];
+
+		lists[i] = work(IBV_WR_RDMA_READ, whole(pair.a->buffer), whole(pair.b->buffer));
+		lists[i]->next = small_write(pair, 0);
+		post(pair.a, lists[i]);
+	}
+	for (int i = 0; i < READERS; i++) {
+		expect_sent(readers[i].a, lists[i]);
+		expect_sent(readers[i].a, lists[i]->next);
+	}
+}
+
+/* Each write makes its QP answer the read at once, and netem brings them all in one batch. */
+CASE(reads_with_writes_behind_them)
+{
+	for (int i = 0; i < READERS; i++)
+		readers[i] = connected(IBV_QPT_RC);
+	CHECK_OK(system("tc qdisc add dev lo root netem slot 10ms"));
+	beside_another_qp(read_then_write);
+	CHECK_OK(system("tc qdisc delete dev lo root"));
 }
 
 struct datagram {
