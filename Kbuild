@@ -2,22 +2,18 @@
 srxe-dir := drivers/infiniband/sw/srxe
 
 obj-m += srxe.o
-srxe-y := $(addprefix $(srxe-dir)/, main.o \
-	$(addprefix wire/, build.o icrc.o opcode.o parse.o) \
-	$(addprefix transport/, completer.o early.o execute.o queue.o recovery.o reply.o \
-		request.o requester.o responder.o transport.o window.o) \
-	$(addprefix engine/, dispatch.o doorbell.o env.o held.o local.o memory.o side.o \
-		timer.o) \
+srxe-y := $(addprefix $(srxe-dir)/, main.o datapath.o \
 	$(addprefix fault/, detour.o event.o judge.o netlink.o spec.o table.o) \
-	$(addprefix net/, buffer.o gid.o multicast.o netdev.o receive.o route.o socket.o \
-		transmit.o) \
-	$(addprefix verbs/, account.o ah.o charge.o context.o cq.o device.o events.o key.o mr.o \
+	$(addprefix net/, gid.o multicast.o netdev.o route.o socket.o) \
+	$(addprefix verbs/, account.o ah.o charge.o context.o device.o events.o key.o mr.o \
 		mw.o odp.o post.o qp.o qp_attr.o restrack.o ring.o srq.o))
 
 ccflags-y := -I$(src)/$(srxe-dir) -I$(src)/uapi
 # On x86, GCC otherwise copies and clears even small structures with slow-starting `rep` instructions.
 srxe-strategy := unrolled_loop:256:noalign,libcall:-1:noalign
 ccflags-y += $(call cc-option,-mmemcpy-strategy=$(srxe-strategy) -mmemset-strategy=$(srxe-strategy))
+CFLAGS_$(srxe-dir)/datapath.o += $(call cc-option,-finline-limit=700 -fno-conserve-stack \
+	--param=inline-unit-growth=500 --param=large-function-growth=400 --param=large-stack-frame=900)
 
 # Stable kernels take backports, so compat.h goes by the headers and not by the version.
 srxe-probe = $(shell grep -qs '$(3)' $(srctree)/include/$(2) && echo -DSRXE_HAVE_$(1))

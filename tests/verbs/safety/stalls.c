@@ -52,7 +52,7 @@ static uint64_t number_in(const char *path, const char *format)
 	return number;
 }
 
-static uint64_t page_faults(void)
+static uint64_t faults_begun(void)
 {
 	char path[IBV_SYSFS_PATH_MAX + 64];
 
@@ -79,16 +79,16 @@ CASE(slow_faults_leave_workers_for_other_users)
 	struct buffer *slow = withheld(), *others;
 	struct ibv_send_wr *writes[STALLED_QPS];
 	struct pair pairs[STALLED_QPS], pair;
-	uint64_t before = page_faults();
+	uint64_t before = faults_begun();
 
 	for (int i = 0; i < STALLED_QPS; i++) {
 		pairs[i] = patient_pair();
 		writes[i] = write_to(pairs[i], span(slow, 8 * i, 8));
 	}
 	expect_empty(pairs[0].a->init.send_cq);
-	WAIT_UNTIL(page_faults() - before >= FAULTS_PER_USER);
+	WAIT_UNTIL(faults_begun() - before >= FAULTS_PER_USER);
 	sleep(1);
-	CHECK_EQ(page_faults() - before, FAULTS_PER_USER);
+	CHECK_EQ(faults_begun() - before, FAULTS_PER_USER);
 
 	CHECK_OK(setresuid(NOBODY, 0, 0));
 	others = on_demand();
@@ -147,8 +147,8 @@ CASE(a_dead_host_holds_up_no_datagrams)
 	inet_pton(AF_INET6, "::ffff:" DEAD_HOST, dead.raw);
 	CHECK_OK(system("ip neighbour add " DEAD_HOST " lladdr 2:0:0:0:0:77 dev eth0"));
 	pair.a->ah = ah_to(near, &dead);
-	CHECK_OK(system("ip neighbour delete " DEAD_HOST " dev eth0 && "
-			"ip ntable change name arp_cache dev eth0 retrans 600000"));
+	CHECK_OK(system("ip neighbour delete " DEAD_HOST " dev eth0"));
+	CHECK_OK(system("ip ntable change name arp_cache dev eth0 retrans 600000"));
 	for (int i = 0; i < 200; i++)
 		execute(pair.a, empty_send());
 	pair.a->ah = alive;

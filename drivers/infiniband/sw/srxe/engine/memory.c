@@ -72,13 +72,13 @@ void srxe_cursor_open(struct srxe_cursor *cursor, const struct srxe_span *span, 
 }
 
 /* A cursor keeps its lock from one call to the next, which is more than sparse can follow. */
-static void hold(struct srxe_key *key)
+static void lock_key(struct srxe_key *key)
 {
 	read_lock(&key->lock);
 	__release(&key->lock);
 }
 
-static void let_go(struct srxe_key *key)
+static void unlock_key(struct srxe_key *key)
 {
 	__acquire(&key->lock);
 	read_unlock(&key->lock);
@@ -97,8 +97,8 @@ static __always_inline void leave_key(struct srxe_cursor *cursor)
 	if (!key)
 		return;
 	if (needs_region_lock(key))
-		let_go(&key->mr->key);
-	let_go(key);
+		unlock_key(&key->mr->key);
+	unlock_key(key);
 	cursor->key = NULL;
 }
 
@@ -117,18 +117,18 @@ static int enter_sge(struct srxe_cursor *cursor)
 	leave_key(cursor);
 	if (!key)
 		return SRXE_CAUSE_KEY_UNKNOWN;
-	hold(key);
+	lock_key(key);
 	cause = check_piece(key, cursor->span, sge, cursor->offset, length);
 	if (!cause && (atomic_read(&key->writers) || atomic_read(&key->mr->key.writers))) {
 		srxe_side_retry_soon(this_cpu_ptr(&srxe_runs)->waiter);
 		cause = SRXE_WAIT;
 	}
 	if (cause) {
-		let_go(key);
+		unlock_key(key);
 		return cause;
 	}
 	if (needs_region_lock(key))
-		hold(&key->mr->key);
+		lock_key(&key->mr->key);
 	cursor->key = key;
 	cursor->position = key->origin + (sge->addr + cursor->offset - key->iova);
 	cursor->in_sge = length;

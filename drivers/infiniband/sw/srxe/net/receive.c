@@ -50,7 +50,7 @@ static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *len
 	return receiver->scratch;
 }
 
-static int deliver(struct srxe_run *run, const struct srxe_origin *origin, struct srxe_packet *pkt,
+static int deliver_to_qp(struct srxe_run *run, const struct srxe_origin *origin, struct srxe_packet *pkt,
 		   u32 length)
 {
 	struct srxe_qp *qp = srxe_dispatch(origin, pkt);
@@ -84,7 +84,7 @@ static int process(struct srxe_run *run, struct receiver *receiver, struct sk_bu
 	if (pkt.dest_qpn == SRXE_MULTICAST_QPN)
 		cost += srxe_multicast_deliver(run, &origin, &pkt);
 	else
-		cost += deliver(run, &origin, &pkt, length);
+		cost += deliver_to_qp(run, &origin, &pkt, length);
 	run->arrival = NULL;
 	return cost;
 }

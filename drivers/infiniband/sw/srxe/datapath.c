@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * All that a packet passes through, compiled as one unit so that the layers can be inlined into
+ * each other. Under emulation, the calls between them are an eighth of its cost.
+ */
+#include "wire/build.c"
+#include "wire/icrc.c"
+#include "wire/opcode.c"
+#include "wire/parse.c"
+#include "transport/completer.c"
+#include "transport/early.c"
+#include "transport/execute.c"
+#include "transport/queue.c"
+#include "transport/recovery.c"
+#include "transport/reply.c"
+#include "transport/request.c"
+#include "transport/requester.c"
+#include "transport/responder.c"
+#include "transport/transport.c"
+#include "transport/window.c"
+#include "engine/dispatch.c"
+#include "engine/doorbell.c"
+#include "engine/env.c"
+#include "engine/held.c"
+#include "engine/local.c"
+#include "engine/memory.c"
+#include "engine/side.c"
+#include "engine/timer.c"
+#include "net/buffer.c"
+#include "net/receive.c"
+#include "net/transmit.c"
+#include "verbs/cq.c"
