@@ -6,7 +6,7 @@
 #define SLACK (20 * MICROSECOND)
 /* No probe leaves sooner than this on a path that has lost nothing yet. */
 #define PROBE_FLOOR MILLISECOND
-/* And on one that has answered so many times in a row. */
+/* And on one that has answered so many times, and never needed one. */
 #define TRUSTING_PROBE_FLOOR (4 * MILLISECOND)
 #define TRUSTED_ANSWERS 256
 #define STREAM_MESSAGES 40

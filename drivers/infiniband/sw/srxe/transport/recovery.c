@@ -20,7 +20,8 @@
 #define WARY_PROBE_NS		50000U
 /* In a virtual machine even a timer each millisecond slows round trips. A long record spares it. */
 #define TRUSTING_PROBE_NS	4000000U
-#define FULL_TRUST		256
+#define FULL_TRUST		4096
+#define FIRST_TRUST		(FULL_TRUST - 256)
 #define LONE_LOSS		2
 #define WARY_PSNS		4096
 #define MAX_PROBE_BACKOFF	20
@@ -69,6 +70,7 @@ void srxe_recovery_init(struct srxe_transport *tp)
 		.cut_until = psn,
 		.wary_until = psn,
 		.repair = { psn, psn },
+		.trust = FIRST_TRUST,
 	};
 	srxe_window_init(&tp->req.window, tp->params.lossless);
 }

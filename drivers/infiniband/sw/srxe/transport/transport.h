@@ -139,7 +139,7 @@ struct srxe_recovery {
 	u32 repair_size;
 	u32 repair_high;	/* the PSNs from here on were first sent after the repair */
 	u32 nak_psn;
-	u16 trust;		/* answers in a row that came unprompted */
+	u16 trust;		/* grows with each answer, until a probe is needed */
 	u16 trust_before_probe;
 	u8 nak;			/* a syndrome not yet acted on */
 	u8 mode;
