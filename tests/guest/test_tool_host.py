@@ -200,8 +200,8 @@ def test_provider_is_missing_or_stale(guest, device, staging, finding):
 
 
 def test_the_packages_provider_is_mended_by_packages(guest, device):
-    script = f"""overlay {PROVIDERS}; overlay /var/lib/dpkg
-        rm {PROVIDERS}/libsrxe-*; touch /var/lib/dpkg/info/srxe.list"""
+    script = f"""overlay {PROVIDERS}; overlay /usr/share
+        rm {PROVIDERS}/libsrxe-*; install -D /dev/null /usr/share/doc/srxe/copyright"""
     with mounts(guest, script) as enter:
         problem = check_host(guest, prefix=enter).problem("no_provider")
     assert commands(problem) == ["make deb", "apt install --reinstall ./build/deb/*.deb"]

@@ -58,10 +58,10 @@ static bool explain_foreign_core(enum severity severity)
 	return true;
 }
 
-/* make leaves the packages' files alone. */
+/* make leaves the packages' files alone. Only they have this one, even in a slimmed image. */
 static void fix_by_building(const char *target)
 {
-	if (!exists("/var/lib/dpkg/info/srxe.list"))
+	if (!exists("/usr/share/doc/srxe/copyright"))
 		return fix_as_root(HERE, "make %s", target);
 	fix_command(HERE, "make deb");
 	fix_as_root(HERE, "apt install --reinstall ./build/deb/*.deb");

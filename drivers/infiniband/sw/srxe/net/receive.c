@@ -50,8 +50,8 @@ static u8 *packet_bytes(struct receiver *receiver, struct sk_buff *skb, u32 *len
 	return receiver->scratch;
 }
 
-static int deliver_to_qp(struct srxe_run *run, const struct srxe_origin *origin, struct srxe_packet *pkt,
-		   u32 length)
+static int deliver_to_qp(struct srxe_run *run, const struct srxe_origin *origin,
+			 struct srxe_packet *pkt, u32 length)
 {
 	struct srxe_qp *qp = srxe_dispatch(origin, pkt);
 
