@@ -8,6 +8,7 @@ Registering a device makes thousands of like allocations in sysfs. So after the 
 gaps grow, to SPACING times the number of steps so far.
 """
 
+import contextlib
 import ctypes
 import os
 import socket
@@ -58,8 +59,11 @@ def main(spacing, what, *arguments):
     while True:
         os.write(fail_nth, b"%d" % nth)
         attempt()
-        reached = not int(os.pread(fail_nth, 16, 0))
-        os.write(fail_nth, b"0")
+        reached = False
+        # A failure that the attempt has not reached may strike these two calls.
+        with contextlib.suppress(OSError):
+            reached = not int(os.pread(fail_nth, 16, 0))
+            os.write(fail_nth, b"0")
         succeeded = undo()
         if not reached:
             break
