@@ -66,9 +66,10 @@ def test_each_step_of_adding_a_link(guest, spacing):
 def test_each_step_of_loading_the_module(guest, spacing):
     guest.run("modprobe srxe && rmmod srxe")
     print(guest.run(f"{INJECT_SETUP} {spacing} module $(modinfo -n srxe)", TIMEOUT).stdout)
-    # The loader itself warns of its failed allocations, with a stack trace.
+    # The kernel warns of its own failed allocations for static keys and tracepoints.
     log = guest.ask("kernel_log").stdout.decode(errors="replace")
-    trouble = r"(?m)^(BUG|kernel BUG|Oops|UBSAN|WARNING:(?! kernel/jump_label))"
+    expected = "kernel/(jump_label|trace/trace_events)"
+    trouble = rf"(?m)^(BUG|kernel BUG|Oops|UBSAN|WARNING:(?! {expected}))"
     assert not re.search(trouble, log), log
     check_safety_case("isolation.completions_*", on_dummy(guest, "srxe"))
 
