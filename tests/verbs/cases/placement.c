@@ -42,8 +42,7 @@ static void finish(struct pair pair, enum ibv_wc_opcode opcode, enum ibv_wc_stat
 		CHECK_EQ(wc.opcode, opcode);
 		return;
 	}
-	expect_state(pair.b, IBV_QPS_ERR);
-	pair_reconnect(pair);
+	pair_reconnect_after_nak(pair);
 }
 
 static void atomic_write(struct pair pair, struct span word, enum ibv_wc_status status)

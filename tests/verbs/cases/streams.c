@@ -48,6 +48,40 @@ CASE(leave_before_their_qp_is_destroyed)
 	ping(other);
 }
 
+/* mckey does this. Hardware has the address once the post returns. */
+CASE(leave_before_their_address_handle_is_destroyed)
+{
+	struct pair pair = connected(IBV_QPT_UD);
+
+	for (int round = 0; round < ROUNDS; round++) {
+		for (int i = 0; i < STREAM; i++)
+			post_receive(pair.b, span(pair.b->buffer, 0, GRH_BYTES));
+		for (int i = 0; i < STREAM - 1; i++)
+			post(pair.a, unsignalled(empty_send()));
+		struct ibv_send_wr *last = post(pair.a, empty_send());
+
+		CHECK_OK(ibv_destroy_ah(pair.a->ah));
+		expect_sent(pair.a, last);
+		for (int i = 0; i < STREAM; i++)
+			CHECK_EQ(next_completion(pair.b->init.recv_cq).status, IBV_WC_SUCCESS);
+		pair.a->ah = ah_to(near, &far->gid);
+	}
+}
+
+CASE(leave_before_their_region_is_deregistered)
+{
+	struct pair pair = connected(IBV_QPT_UC);
+
+	for (int round = 0; round < ROUNDS; round++) {
+		struct ibv_send_wr *last = post_stream(pair);
+
+		CHECK_OK(ibv_dereg_mr(pair.a->buffer->mr));
+		expect_sent(pair.a, last);
+		await_stream(pair);
+		buffer_register(whole(pair.a->buffer), near->pd, ACCESS_ALL);
+	}
+}
+
 CASE(wake_a_poster_that_armed_its_cq_first)
 {
 	struct ibv_qp_init_attr_ex init = qp_defaults(near, IBV_QPT_RC);

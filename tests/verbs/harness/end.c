@@ -234,6 +234,13 @@ void pair_reconnect(struct pair pair)
 	pair_connect(pair_of(pair.a, pair.b));
 }
 
+void pair_reconnect_after_nak(struct pair pair)
+{
+	/* The NAK may be quicker than the responder's own move, which would undo the reset. */
+	expect_state(pair.b, IBV_QPS_ERR);
+	pair_reconnect(pair);
+}
+
 void pair_verify(struct pair pair)
 {
 	buffer_verify(pair.a->buffer);

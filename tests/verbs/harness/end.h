@@ -57,6 +57,8 @@ struct pair connected_to(struct ibv_qp_init_attr_ex init);
 struct pair reversed(struct pair pair);
 /* Back to RTS from any state. */
 void pair_reconnect(struct pair pair);
+/* For an error that fails the responder too. */
+void pair_reconnect_after_nak(struct pair pair);
 void pair_verify(struct pair pair);
 
 #endif

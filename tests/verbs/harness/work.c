@@ -254,12 +254,12 @@ void transfer_fails(struct pair pair, enum ibv_wr_opcode opcode, struct span loc
 {
 	expect_send_error(pair.a, post(pair.a, work(opcode, local, remote)), status);
 	expect_state(pair.a, IBV_QPS_ERR);
-	/* The NAK may be quicker than the responder's own move, which would undo the reset. */
 	if (status == IBV_WC_REM_ACCESS_ERR)
-		expect_state(pair.b, IBV_QPS_ERR);
+		pair_reconnect_after_nak(pair);
+	else
+		pair_reconnect(pair);
 	buffer_verify(local.buffer);
 	buffer_verify(remote.buffer);
-	pair_reconnect(pair);
 }
 
 void expect_denied(struct pair pair, enum ibv_wr_opcode opcode, struct span remote)

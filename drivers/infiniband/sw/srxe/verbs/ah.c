@@ -2,6 +2,7 @@
 /* Address handles. A send request names one by its number. */
 #include "verbs/ah.h"
 #include "verbs/charge.h"
+#include "verbs/context.h"
 
 /* The core frees an ib_ah at once, so what senders find under RCU lives apart. */
 struct ah_entry {
@@ -40,6 +41,7 @@ static int srxe_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 	struct ah_entry *entry;
 	unsigned long flags;
 
+	srxe_release_held_requests(ibah->pd);
 	xa_lock_irqsave(&dev->ahs, flags);
 	entry = __xa_erase(&dev->ahs, srxe_ah_number(ibah));
 	xa_unlock_irqrestore(&dev->ahs, flags);

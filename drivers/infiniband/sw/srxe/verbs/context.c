@@ -34,6 +34,19 @@ bool srxe_context_claim_held(struct srxe_context *context, struct srxe_run *run)
 	return true;
 }
 
+/* Before something of @pd goes that they may name: their doorbell was due when they were posted. */
+void srxe_release_held_requests(const struct ib_pd *pd)
+{
+	struct srxe_context *context = srxe_context_of(pd);
+	struct srxe_run *run;
+
+	if (!context || !srxe_context_is_holding(context))
+		return;
+	run = srxe_run_begin();
+	srxe_context_claim_held(context, run);
+	srxe_run_end(run);
+}
+
 void srxe_context_grant_lease(struct srxe_context *context)
 {
 	u64 until = ktime_get_ns() + SRXE_LEASE_NS;

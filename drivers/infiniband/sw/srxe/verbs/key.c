@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The table of keys. They are drawn at random, so a peer cannot work one out from another. */
+#include "verbs/context.h"
 #include "verbs/key.h"
 
 #define PUBLISH_ATTEMPTS 64
@@ -32,16 +33,11 @@ void srxe_keys_exit(void)
 	rhashtable_destroy(&keys);
 }
 
-static const struct ib_ucontext *owner_of(const struct ib_pd *pd)
-{
-	return pd->uobject ? pd->uobject->context : NULL;
-}
-
 int srxe_key_publish(struct srxe_key *key)
 {
 	int attempts = PUBLISH_ATTEMPTS, err;
 
-	key->owner = owner_of(key->pd);
+	key->owner = srxe_context_of(key->pd);
 	do {
 		key->value = get_random_u32();
 		key->index = key->value >> 8;
@@ -69,7 +65,7 @@ struct srxe_key *srxe_key_find(u32 value)
 /* A failure must not tell a process which numbers are keys of others. */
 bool srxe_key_is_visible(const struct srxe_key *key, const struct ib_pd *pd)
 {
-	return pd && key->owner == owner_of(pd);
+	return pd && key->owner == srxe_context_of(pd);
 }
 
 struct srxe_key *srxe_key_find_own(u32 value, const struct ib_pd *pd)

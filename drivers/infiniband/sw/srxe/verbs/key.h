@@ -24,7 +24,7 @@ struct srxe_key {
 	struct rhash_head node;
 	u32 index;		/* the random upper 24 bits; the low byte is the user's */
 	u8 kind;
-	const struct ib_ucontext *owner;	/* NULL for the kernel; only ever compared */
+	const struct srxe_context *owner;	/* NULL for the kernel; only ever compared */
 	atomic_t writers;	/* waiting for the lock */
 	/* Read-held, with BH off, for as long as the memory is touched. Covers all below. */
 	rwlock_t lock;

@@ -2,6 +2,7 @@
 /* Memory regions: pinned, on demand, fast-registered, and the kernel's DMA region. */
 #include <rdma/ib_umem.h>
 
+#include "verbs/context.h"
 #include "verbs/key.h"
 
 /* Aligned for every page size. Kernel clients send an IOVA to the peer, so it is no pointer. */
@@ -144,6 +145,7 @@ static struct ib_mr *srxe_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start
 	struct srxe_key *key = &mr->key;
 	bool busy;
 
+	srxe_release_held_requests(ibmr->pd);
 	if (atomic_read(&mr->windows))
 		return ERR_PTR(-EBUSY);
 	if (!(flags & IB_MR_REREG_ACCESS))
@@ -170,6 +172,7 @@ static int srxe_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct srxe_mr *mr = to_srxe_mr(ibmr);
 	bool busy;
 
+	srxe_release_held_requests(ibmr->pd);
 	srxe_key_lock(&mr->key);
 	busy = atomic_read(&mr->windows);
 	if (!busy) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory windows of types 1 and 2B. A bound window keeps its region from being deregistered. */
+#include "verbs/context.h"
 #include "verbs/key.h"
 
 /* The core frees this at once, so the key, which readers find under RCU, lives apart. */
@@ -120,6 +121,7 @@ static int srxe_dealloc_mw(struct ib_mw *ibmw)
 	struct srxe_mw *mw = container_of(ibmw, struct srxe_mw, ib);
 	struct srxe_key *key = mw->key;
 
+	srxe_release_held_requests(ibmw->pd);
 	srxe_key_lock(key);
 	srxe_mw_unbind(key);
 	/* A bind that has already found the key must now fail. */
