@@ -102,7 +102,7 @@ static int poll(struct napi_struct *napi, int budget)
 	int done = 0;
 
 	srxe_run_adopt(run, &receiver->sides, SIDES_PER_POLL);
-	while (done < BATCH_PACKETS && (skb = __skb_dequeue(&receiver->backlog))) {
+	while (done < budget && (skb = __skb_dequeue(&receiver->backlog))) {
 		done += process(run, receiver, skb);
 		napi_consume_skb(skb, budget);
 	}
@@ -114,7 +114,7 @@ static int poll(struct napi_struct *napi, int budget)
 	}
 	if (!is_idle(receiver) || !list_empty(&receiver->streams))
 		return budget;
-	done = min(done / (BATCH_PACKETS / NAPI_POLL_WEIGHT), budget - 1);
+	done = min(done, budget - 1);
 	napi_complete_done(napi, done);
 	return done;
 }
@@ -198,6 +198,8 @@ int srxe_receive_init(void)
 		INIT_LIST_HEAD(&receiver->streams);
 		set_bit(NAPI_STATE_NO_BUSY_POLL, &receiver->napi.state);
 		netif_napi_add(napi_owner, &receiver->napi, poll);
+		/* The stack yields the CPU by what polls report, and one may report only its weight. */
+		receiver->napi.weight = BATCH_PACKETS;
 		napi_enable(&receiver->napi);
 	}
 	hotplug_state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "srxe:prepare", await_poll,
