@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 export DESTDIR PREFIX
 
-libraries := libibverbs librdmacm libnl-3.0 libnl-genl-3.0 json-c
+libraries := libibverbs librdmacm libnl-3.0 libnl-genl-3.0 libnl-route-3.0 json-c
 flags = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter \
 	-Wno-missing-field-initializers -I../uapi \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(libraries)))
@@ -21,7 +21,8 @@ all: $(O)/srxe
 
 check-libraries:
 	@$(PKG_CONFIG) --print-errors --exists $(libraries) || { echo 'The srxe command needs' \
-		'pkgconf libibverbs-dev librdmacm-dev libnl-genl-3-dev libjson-c-dev' >&2; exit 1; }
+		'pkgconf libibverbs-dev librdmacm-dev libnl-genl-3-dev libnl-route-3-dev' \
+		'libjson-c-dev' >&2; exit 1; }
 
 $(O)/srxe: $(objects)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries))

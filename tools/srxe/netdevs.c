@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <errno.h>
 #include <ifaddrs.h>
-#include <linux/rtnetlink.h>
 #include <net/if_arp.h>
+#include <netlink/route/link/vlan.h>
 #include <netpacket/packet.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,6 @@
 
 #include "command.h"
 #include "netdevs.h"
-#include "netlink.h"
 #include "output.h"
 
 #define for_each_entry(entry) \
@@ -130,32 +129,19 @@ static bool has_routable_address(const char *name)
 	return false;
 }
 
-/* Replaces a VLAN's index by its parent's, or by 0 if that is in another namespace. */
-static int on_link(struct nl_msg *message, void *argument)
-{
-	struct nlmsghdr *header = nlmsg_hdr(message);
-	const struct ifinfomsg *link = nlmsg_data(header);
-	struct nlattr *attrs[IFLA_MAX + 1], *kind;
-	int *index = argument;
-
-	if (link->ifi_index != *index || nlmsg_parse(header, sizeof(*link), attrs, IFLA_MAX, NULL) ||
-	    !attrs[IFLA_LINKINFO] || !attrs[IFLA_LINK])
-		return NL_OK;
-	kind = nla_find(nla_data(attrs[IFLA_LINKINFO]), nla_len(attrs[IFLA_LINKINFO]), IFLA_INFO_KIND);
-	if (!kind || nla_strcmp(kind, "vlan"))
-		return NL_OK;
-	*index = attrs[IFLA_LINK_NETNSID] ? 0 : nla_get_u32(attrs[IFLA_LINK]);
-	return NL_STOP;
-}
-
 /* A VLAN is served by a device on its parent. Returns 0 if that is out of reach. */
 static int index_for_device(int index)
 {
-	struct nl_msg *request = dump_request(RTM_GETLINK);
+	struct nl_sock *socket = must(nl_socket_alloc());
+	struct rtnl_link *link = NULL;
+	int32_t namespace;
 	int below = index;
 
-	nlmsg_append(request, &(struct ifinfomsg){}, sizeof(struct ifinfomsg), NLMSG_ALIGNTO);
-	netlink_dump(NETLINK_ROUTE, request, on_link, &below);
+	if (!nl_connect(socket, NETLINK_ROUTE) && !rtnl_link_get_kernel(socket, index, NULL, &link) &&
+	    rtnl_link_is_vlan(link))
+		below = rtnl_link_get_link_netnsid(link, &namespace) ? rtnl_link_get_link(link) : 0;
+	rtnl_link_put(link);
+	nl_socket_free(socket);
 	return below && below != index ? index_for_device(below) : below;
 }
 

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <unistd.h>
-
 #include "files.h"
 #include "recipes.h"
 #include "report.h"
@@ -54,8 +52,7 @@ static void offer_loopback(void)
 	if (!lo || lo->flags & IFF_UP)
 		return;
 	introduce("Programs that meet over TCP on this host need lo, which is down. First run:");
-	add_command(put_array(report_document(), "commands"), HERE,
-		    text("%sip link set lo up", geteuid() ? "sudo " : ""));
+	add_command(put_array(report_document(), "commands"), HERE, as_root("ip link set lo up"));
 }
 
 void show_pingpong(const struct gid *gid)

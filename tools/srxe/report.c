@@ -137,9 +137,14 @@ void fix_command(enum host host, const char *format, ...)
 	add_command(last_commands, host, FORMATTED(format));
 }
 
+const char *as_root(const char *command)
+{
+	return geteuid() ? text("sudo %s", command) : command;
+}
+
 void fix_as_root(enum host host, const char *format, ...)
 {
-	fix_command(host, "%s%s", geteuid() ? "sudo " : "", FORMATTED(format));
+	fix_command(host, "%s", as_root(FORMATTED(format)));
 }
 
 struct host_findings take_host_findings(void)

@@ -75,6 +75,7 @@ void found(enum severity severity, enum finding finding, const char *format, ...
 /* These add to the last finding. */
 void fix(const char *format, ...) PRINTF_AT(1);
 void fix_command(enum host host, const char *format, ...) PRINTF_AT(2);
+const char *as_root(const char *command);
 void fix_as_root(enum host host, const char *format, ...) PRINTF_AT(2);
 
 void say_paragraph(const char *label, const char *words);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -26,24 +25,6 @@ bool meter_closed;
 static uint64_t started_ns, operations_counted, *durations, timed;
 static struct moment opened;
 static struct reading reading;
-
-uint64_t proc_number(const char *file, const char *label, int column)
-{
-	FILE *stream = fopen(file, "r");
-	char line[256], *rest;
-	uint64_t number;
-
-	CHECK(stream);
-	do
-		CHECK(fgets(line, sizeof(line), stream));
-	while (strncmp(line, label, strlen(label)));
-	fclose(stream);
-	rest = line + strlen(label);
-	do
-		number = strtoull(rest, &rest, 10);
-	while (column--);
-	return number;
-}
 
 /* Idle time is measured exactly, while the kinds of busy time are only sampled at ticks. */
 static struct moment moment_at(uint64_t ns)

@@ -30,7 +30,4 @@ void meter_repeat(void (*operation)(void));
 /* The client prints what both ends have measured. */
 void meter_report(int channel);
 
-/* The number after @label at the start of a line of @file, skipping @column numbers. */
-uint64_t proc_number(const char *file, const char *label, int column);
-
 #endif

@@ -126,6 +126,24 @@ void in_parallel(void (*run)(int), int count)
 }
 
 /* A 64-bit linear congruential generator, with its strong high half folded into the low one. */
+uint64_t proc_number(const char *file, const char *label, int column)
+{
+	FILE *stream = fopen(file, "r");
+	char line[256], *rest;
+	uint64_t number;
+
+	CHECK(stream);
+	do
+		CHECK(fgets(line, sizeof(line), stream));
+	while (strncmp(line, label, strlen(label)));
+	fclose(stream);
+	rest = line + strlen(label);
+	do
+		number = strtoull(rest, &rest, 10);
+	while (column--);
+	return number;
+}
+
 uint64_t random_next(uint64_t *state)
 {
 	*state = *state * 6364136223846793005ull + 1442695040888963407ull;

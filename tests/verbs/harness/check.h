@@ -63,4 +63,7 @@ void in_parallel(void (*run)(int), int count);
 
 uint64_t random_next(uint64_t *state);
 
+/* The number after @label at the start of a line of @file, skipping @column numbers. */
+uint64_t proc_number(const char *file, const char *label, int column);
+
 #endif

@@ -71,7 +71,7 @@ static void enter_new_cgroup(void)
 
 static long cgroup_bytes(void)
 {
-	return number_in(CGROUP "/memory.current", "");
+	return proc_number(CGROUP "/memory.current", "", 0);
 }
 
 /* The cgroup takes memory in batches, so its figure is this far off at most. */

@@ -137,22 +137,9 @@ const struct kind *kind_called(const char *name)
 	FAIL("no kind is called %s", name);
 }
 
-long number_in(const char *path, const char *label)
-{
-	FILE *file = fopen(path, "r");
-	char line[256];
-
-	CHECK(file);
-	do
-		CHECK(fgets(line, sizeof(line), file));
-	while (strncmp(line, label, strlen(label)));
-	fclose(file);
-	return atol(line + strlen(label));
-}
-
 long pinned_kib(void)
 {
-	return number_in("/proc/self/status", "VmPin:");
+	return proc_number("/proc/self/status", "VmPin:", 0);
 }
 
 void write_number(const char *path, long number)

@@ -17,8 +17,6 @@ struct kind {
 const struct kind *kinds(void);
 const struct kind *kind_called(const char *name);
 
-/* The number after @label in a file such as /proc/self/status. */
-long number_in(const char *path, const char *label);
 long pinned_kib(void);
 void write_number(const char *path, long number);
 void become_user(size_t lock_limit);

@@ -2,7 +2,6 @@
 /* What waits for long, on a page or a host, must hold up nothing else. */
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +13,7 @@
 
 #define FAULTS_PER_USER 64
 #define STALLED_QPS 80
-#define NOBODY 65534
+#define SYSTEM_COLUMN 2
 #define DEAD_HOST "192.0.2.77"
 
 static int withholder;
@@ -23,8 +22,7 @@ static struct buffer *on_demand(void)
 {
 	struct buffer *buffer = buffer_wrap(map_anonymous(END_BYTES), END_BYTES);
 
-	buffer_use_mr(buffer, ibv_reg_mr(far->pd, buffer->bytes, END_BYTES,
-					 ACCESS_ALL | IBV_ACCESS_ON_DEMAND));
+	buffer_register(whole(buffer), far->pd, ACCESS_ALL | IBV_ACCESS_ON_DEMAND);
 	return buffer;
 }
 
@@ -42,23 +40,13 @@ static struct buffer *withheld(void)
 	return buffer;
 }
 
-static uint64_t number_in(const char *path, const char *format)
-{
-	FILE *file = fopen(path, "r");
-	uint64_t number;
-
-	CHECK(file && fscanf(file, format, &number) == 1);
-	fclose(file);
-	return number;
-}
-
 static uint64_t faults_begun(void)
 {
 	char path[IBV_SYSFS_PATH_MAX + 64];
 
 	snprintf(path, sizeof(path), "%s/ports/1/hw_counters/page_faults",
 		 far->context->device->ibdev_path);
-	return number_in(path, "%" SCNu64);
+	return proc_number(path, "", 0);
 }
 
 static struct ibv_send_wr *write_to(struct pair pair, struct span into)
@@ -102,7 +90,7 @@ CASE(slow_faults_leave_workers_for_other_users)
 
 static uint64_t system_ticks(void)
 {
-	return number_in("/proc/stat", "cpu %*u %*u %" SCNu64);
+	return proc_number("/proc/stat", "cpu ", SYSTEM_COLUMN);
 }
 
 CASE(a_slow_fault_keeps_neither_the_poster_nor_a_cpu)
