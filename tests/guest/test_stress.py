@@ -61,6 +61,10 @@ def test_the_last_peer_reaches_no_new_connection(guest, scaled, shortcut):
     check_safety_case("reconnect.*", near, far, seconds=scaled(20))
 
 
+def test_srq_is_resized_under_traffic(guest, scaled):
+    check_safety_case("resize.*", on_eth0(guest, "srxe"), seconds=scaled(20))
+
+
 def run_beside_a_bystander(hog, ports, seconds):
     """Returns for how many microseconds at most the CPU was held."""
     guest = ports[0].guest

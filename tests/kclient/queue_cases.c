@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Cases on posting, polling, draining and shared receive queues. */
+#include <linux/delay.h>
+
 #include "kclient.h"
 
 #define SLOT_SIZE SZ_8K
 #define SRQ_LIMIT 4
+#define MODERATION_MS 60
 
 /* From nothing to several packets. */
 static u32 message_size(int index)
@@ -91,6 +94,31 @@ void case_drain(struct rig *rig)
 	ib_drain_qp(rig->requester);
 	ib_drain_qp(rig->responder);
 	CHECK(rig, atomic_read(&rig->finished) == 2 * QUEUE_DEPTH);
+}
+
+static int late_notifications;
+
+static void count_notification(struct ib_cq *cq, void *context)
+{
+	late_notifications++;
+}
+
+/* The core frees what a notification uses right after this call, which starts ib_free_cq(). */
+void case_disabled_cq(struct rig *rig)
+{
+	int (*disable)(struct ib_cq *cq) = rig->device->ops.pre_destroy_cq;
+
+	CHECK(rig, !rdma_set_cq_moderation(rig->cq, QUEUE_DEPTH, MODERATION_MS * USEC_PER_MSEC));
+	post_receive_slot(rig, 0);
+	post_send_slot(rig, 0);
+	CHECK(rig, !ib_destroy_qp(rig->requester));
+	rig->requester = NULL;
+	CHECK(rig, !ib_destroy_qp(rig->responder));
+	rig->responder = NULL;
+	CHECK(rig, disable && !disable(rig->cq));
+	rig->cq->comp_handler = count_notification;
+	msleep(3 * MODERATION_MS);
+	CHECK(rig, !READ_ONCE(late_notifications));
 }
 
 void case_shared_receives(struct rig *rig)
