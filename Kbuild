@@ -21,6 +21,7 @@ srxe-features := \
 	$(call srxe-probe,LINUX_UNALIGNED,linux/unaligned.h,get_unaligned) \
 	$(call srxe-probe,FAST_CRC32,linux/crc32.h,crc32_optimizations) \
 	$(call srxe-probe,HRTIMER_SETUP,linux/hrtimer.h,void hrtimer_setup.struct) \
+	$(call srxe-probe,WQ_PERCPU,linux/workqueue.h,WQ_PERCPU) \
 	$(call srxe-probe,DUMMY_NETDEV,linux/netdevice.h,alloc_netdev_dummy) \
 	$(call srxe-probe,GUP_VMAS,linux/mm.h,vm_area_struct ..vmas. int .locked) \
 	$(call srxe-probe,FLOWI_DSCP,net/flow.h,flowi4_dscp) \

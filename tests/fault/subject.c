@@ -82,6 +82,24 @@ static void post_only(void)
 	start_send(MESSAGE_BYTES);
 }
 
+/* The second QP is the one whose doorbell a provider remembers. */
+static void stream_and_destroy(void)
+{
+	struct pair other = connected(IBV_QPT_UC);
+
+	for (int round = 0; round < 10; round++) {
+		pair = connected(IBV_QPT_UC);
+		for (int i = 0; i < NUMBERED; i++)
+			post_receive(pair.b, whole(pair.b->buffer));
+		for (int i = 0; i < NUMBERED; i++)
+			post(pair.a, unsignalled(empty_send()));
+		post(other.a, unsignalled(empty_send()));
+		CHECK_OK(ibv_destroy_qp(pair.a->qp));
+		expect_empty(pair.b->init.recv_cq);
+	}
+	printf("nothing arrived\n");
+}
+
 static void reset_and_receive(void)
 {
 	end_move(pair.a, IBV_QPS_RESET);
@@ -212,6 +230,7 @@ static const struct {
 	{ "send", send_one },
 	{ "post", post_only },
 	{ "reset-and-receive", reset_and_receive },
+	{ "stream-and-destroy", stream_and_destroy },
 	{ "near-event", near_event },
 	{ "far-event", far_event },
 	{ "reuse-early", reuse_early },

@@ -198,6 +198,10 @@ def test_delayed_packets_outlast_their_qp(port):
         assert run_subject(port, *steps) == ["received 5000 bytes"]
 
 
+def test_a_qps_last_requests_meet_its_faults(port):
+    assert run_subject(port, "stream-and-destroy", under="drop") == ["nothing arrived"]
+
+
 def test_the_same_seed_gives_the_same_decisions(port):
     fault = "drop --probability 50% --seed"
     first = arrivals(port, f"{fault} 7")

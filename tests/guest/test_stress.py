@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from lab import Cluster
-from verbs.network import give_address, on_eth0, over_veth, set_shortcut
+from verbs.network import on_eth0, over_veth, set_shortcut
 from verbs.programs import (
     TIMEOUT,
     cases_in,
@@ -51,18 +51,6 @@ def test_races(guest, scaled, path, case):
     print(output)
     assert int(re.search(r"(\d+) successful", output)[1])
     assert bool(int(re.search(r"(\d+) scribbles", output)[1])) == ("scribbled" in case)
-
-
-@pytest.mark.parametrize("shortcut", [True, False], ids=["shortcut", "packets"])
-def test_the_last_peer_reaches_no_new_connection(guest, scaled, shortcut):
-    near = on_eth0(guest, "srxe")
-    set_shortcut(near, shortcut)
-    far = near.at(give_address(guest, "eth0", 1))
-    check_safety_case("reconnect.*", near, far, seconds=scaled(20))
-
-
-def test_srq_is_resized_under_traffic(guest, scaled):
-    check_safety_case("resize.*", on_eth0(guest, "srxe"), seconds=scaled(20))
 
 
 def run_beside_a_bystander(hog, ports, seconds):

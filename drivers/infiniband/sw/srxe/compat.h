@@ -129,6 +129,10 @@ static inline struct net_device *alloc_netdev_dummy(int private_size)
 #define resize_user_cq resize_cq
 #endif
 
+#ifndef SRXE_HAVE_WQ_PERCPU
+#define WQ_PERCPU 0
+#endif
+
 #ifdef SRXE_HAVE_PRE_DESTROY_CQ
 #define SRXE_PRE_DESTROY_CQ(function) .pre_destroy_cq = function,
 #else

@@ -21,6 +21,7 @@ enum ownership {
 };
 
 struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
+static struct workqueue_struct *cpu_workqueue;
 DEFINE_PER_CPU(struct srxe_run, srxe_runs);
 
 /* Returns true if the side was idle and is now the caller's. */
@@ -200,13 +201,13 @@ static bool release(struct srxe_side *side)
 }
 
 /* The work may still be pending after a doorbell has taken the side, so it holds the QP. */
-static void pass_to_worker(struct srxe_side *side)
+static void pass_to_worker(struct srxe_side *side, int cpu)
 {
 	struct srxe_qp *qp = srxe_side_qp(side);
 
 	refcount_inc(&qp->references);
 	atomic_fetch_or(QUEUED, &side->ownership);
-	if (!queue_work(srxe_workqueue, &side->work))
+	if (!queue_work_on(cpu, cpu == WORK_CPU_UNBOUND ? srxe_workqueue : cpu_workqueue, &side->work))
 		srxe_qp_put(qp);
 }
 
@@ -245,7 +246,7 @@ void srxe_run_postpone(struct srxe_run *run) __releases(RCU)
 
 		WRITE_ONCE(side->run, NULL);
 		if (srxe_side_qp(side)->tp.params.lossless)
-			pass_to_worker(side);
+			pass_to_worker(side, WORK_CPU_UNBOUND);
 		else
 			srxe_pass_to_poll(&side->ready, side->streaming);
 	}
@@ -258,6 +259,13 @@ void srxe_run_postpone(struct srxe_run *run) __releases(RCU)
 	local_bh_enable();
 }
 
+/* RC would repair the order, but UC would lose messages and UD deliver them as they come. */
+static bool would_overtake(const struct srxe_side *side)
+{
+	return side->sent_on >= 0 && side->sent_on != smp_processor_id() &&
+	       srxe_cpu_has_packets(side->sent_on) && cpu_online(side->sent_on);
+}
+
 void srxe_run_end(struct srxe_run *run) __releases(RCU)
 {
 	int budget = RUN_BUDGET;
@@ -265,6 +273,11 @@ void srxe_run_end(struct srxe_run *run) __releases(RCU)
 	while (budget > 0 && !list_empty(&run->ready)) {
 		struct srxe_side *side = take_first(&run->ready);
 
+		if (unlikely(would_overtake(side))) {
+			WRITE_ONCE(side->run, NULL);
+			pass_to_worker(side, side->sent_on);
+			continue;
+		}
 		step(run, side);
 		budget -= STEP_BUDGET - side->budget + 1;
 		side->streaming = side->again;
@@ -296,7 +309,7 @@ static void resume(struct work_struct *work)
 void srxe_side_defer(struct srxe_side *side)
 {
 	if (acquire(side))
-		pass_to_worker(side);
+		pass_to_worker(side, WORK_CPU_UNBOUND);
 }
 
 /* Claims the side, and does not wait for a worker, which may be waiting for this very CPU. */
@@ -343,6 +356,7 @@ void srxe_side_fault_done(struct srxe_side *side, bool failed)
 void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
 {
 	side->id = id;
+	side->sent_on = -1;
 	side->ip_id = get_random_u32();
 	INIT_LIST_HEAD(&side->ready);
 	spin_lock_init(&side->inbox_lock);
@@ -358,17 +372,21 @@ int srxe_engine_init(void)
 		INIT_LIST_HEAD(&per_cpu_ptr(&srxe_runs, cpu)->ready);
 	/* NFS and NVMe write back through us when memory is short. */
 	srxe_workqueue = alloc_workqueue("srxe", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
-	if (!srxe_workqueue)
-		return -ENOMEM;
+	cpu_workqueue = alloc_workqueue("srxe_cpu", WQ_PERCPU | WQ_MEM_RECLAIM, 0);
 	/* Page faults can wait for I/O that goes through srxe itself. */
 	srxe_slow_workqueue = alloc_workqueue("srxe_slow", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	if (!srxe_slow_workqueue)
-		destroy_workqueue(srxe_workqueue);
-	return srxe_slow_workqueue ? 0 : -ENOMEM;
+	if (srxe_workqueue && cpu_workqueue && srxe_slow_workqueue)
+		return 0;
+	srxe_engine_exit();
+	return -ENOMEM;
 }
 
 void srxe_engine_exit(void)
 {
-	destroy_workqueue(srxe_slow_workqueue);
-	destroy_workqueue(srxe_workqueue);
+	struct workqueue_struct *all[] = { srxe_slow_workqueue, srxe_workqueue, cpu_workqueue };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i])
+			destroy_workqueue(all[i]);
 }

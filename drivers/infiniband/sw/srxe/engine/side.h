@@ -25,6 +25,7 @@ struct srxe_side {
 	u8 path_fault;
 	u8 retries;		/* waits in a row that no event could end */
 	u16 ip_id;
+	int sent_on;		/* the CPU of its last unreliable packet, or -1 */
 	int budget;
 	struct srxe_run *run;
 	struct list_head ready;

@@ -106,6 +106,7 @@ bool srxe_sockets_have_ipv6(const struct srxe_sockets *sockets);
 int srxe_receive_init(void);
 void srxe_receive_exit(void);
 void srxe_pass_to_poll(struct list_head *side, bool streaming);
+bool srxe_cpu_has_packets(int cpu);
 int srxe_receive(struct sock *sk, struct sk_buff *skb);
 
 /* buffer.c */

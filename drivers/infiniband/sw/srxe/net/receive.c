@@ -5,6 +5,7 @@
  * released once for the whole batch.
  */
 #include <linux/cpuhotplug.h>
+#include <linux/sched/rt.h>
 #include <net/route.h>
 #include <net/udp.h>
 
@@ -16,6 +17,8 @@
 #define BATCH_PACKETS	320
 #define SIDES_PER_POLL	256
 #define STREAMS_PER_POLL 2
+/* How often the kernel calls a busy poll before it leaves that to ksoftirqd. */
+#define SOFTIRQ_ROUNDS	10
 
 struct receiver {
 	struct napi_struct napi;
@@ -24,6 +27,7 @@ struct receiver {
 	/* Owned sides that wait for a step. Streams take turns, so that they delay no ACK. */
 	struct list_head sides;
 	struct list_head streams;
+	u8 rounds_to_skip;
 	u8 scratch[SRXE_MAX_PACKET];
 };
 
@@ -94,9 +98,9 @@ static bool is_idle(const struct receiver *receiver)
 	return skb_queue_empty(&receiver->backlog) && list_empty(&receiver->sides);
 }
 
-static int poll(struct napi_struct *napi, int budget)
+/* Returns how many packets it has handled. */
+static int serve(struct receiver *receiver, int budget)
 {
-	struct receiver *receiver = container_of(napi, struct receiver, napi);
 	struct srxe_run *run = srxe_run_begin();
 	struct sk_buff *skb;
 	int done = 0;
@@ -112,8 +116,25 @@ static int poll(struct napi_struct *napi, int budget)
 		srxe_run_adopt(run, &receiver->streams, STREAMS_PER_POLL);
 		srxe_run_end(run);
 	}
-	if (!is_idle(receiver) || !list_empty(&receiver->streams))
+	return done;
+}
+
+static int poll(struct napi_struct *napi, int budget)
+{
+	struct receiver *receiver = container_of(napi, struct receiver, napi);
+	int done;
+
+	/* No task outranks a real-time one, so the kernel would keep us on its CPU for a whole tick. */
+	if (receiver->rounds_to_skip && rt_task(current)) {
+		receiver->rounds_to_skip--;
 		return budget;
+	}
+	done = serve(receiver, budget);
+	if (!is_idle(receiver) || !list_empty(&receiver->streams)) {
+		receiver->rounds_to_skip = SOFTIRQ_ROUNDS - 1;
+		return budget;
+	}
+	receiver->rounds_to_skip = 0;
 	done = min(done, budget - 1);
 	napi_complete_done(napi, done);
 	return done;
@@ -126,6 +147,14 @@ void srxe_pass_to_poll(struct list_head *side, bool streaming)
 
 	list_add_tail(side, streaming ? &receiver->streams : &receiver->sides);
 	napi_schedule(&receiver->napi);
+}
+
+/* Whether packets that @cpu has sent to this host may still wait there. */
+bool srxe_cpu_has_packets(int cpu)
+{
+	/* In the order in which packets pass them: the stack's poll schedules ours before it ends. */
+	return test_bit_acquire(NAPI_STATE_SCHED, &per_cpu(softnet_data, cpu).backlog.state) ||
+	       test_bit_acquire(NAPI_STATE_SCHED, &per_cpu_ptr(receivers, cpu)->napi.state);
 }
 
 /* A program may be waiting for this packet. Only its ACK has to wait for the end of the batch. */

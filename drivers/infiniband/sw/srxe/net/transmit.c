@@ -87,6 +87,9 @@ static void dispatch_train(struct srxe_train *train)
 		sock_hold(qp->tally);
 	}
 
+	if (!srxe_is_reliable(&qp->tp))
+		train->side->sent_on = smp_processor_id();
+
 	srxe_count(dev, SRXE_COUNT_TX_PACKETS, train->count);
 	srxe_count(dev, SRXE_COUNT_TX_BYTES, train->bytes);
 	err = flow->ipv4 ? ip_local_out(train->net, NULL, skb) : ip6_local_out(train->net, NULL, skb);

@@ -40,7 +40,7 @@ void srxe_release_held_requests(const struct ib_pd *pd)
 	struct srxe_context *context = srxe_context_of(pd);
 	struct srxe_run *run;
 
-	if (!context || !srxe_context_is_holding(context))
+	if (!context || !READ_ONCE(context->lease_until))
 		return;
 	run = srxe_run_begin();
 	srxe_context_claim_held(context, run);

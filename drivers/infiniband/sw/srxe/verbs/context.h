@@ -23,11 +23,6 @@ static inline struct srxe_context *srxe_context_of(const struct ib_pd *pd)
 	return pd->uobject ? container_of(pd->uobject->context, struct srxe_context, ib) : NULL;
 }
 
-static inline bool srxe_context_is_holding(const struct srxe_context *context)
-{
-	return READ_ONCE(context->lease_until);
-}
-
 bool srxe_context_claim_held(struct srxe_context *context, struct srxe_run *run);
 void srxe_context_grant_lease(struct srxe_context *context);
 void srxe_release_held_requests(const struct ib_pd *pd);

@@ -399,6 +399,10 @@ int srxe_device_add(const char *name, struct net_device *netdev)
 	} else if (!srxe_netdev_is_in(netdev, net)) {
 		ib_unregister_device(&dev->ib);
 		err = refuse_link(name, netdev, -ENODEV, "it has just been removed");
+	} else if (ib_device_try_get(&dev->ib)) {
+		/* The notifier could not find the device while it was registering. */
+		srxe_report_port_state(dev);
+		ib_device_put(&dev->ib);
 	}
 	put_device(&dev->ib.dev);
 	return err;

@@ -63,6 +63,18 @@ void srxe_qp_put(struct srxe_qp *qp)
 }
 
 /*
+ * What a process has posted comes before whatever it does next, also if the doorbell was held
+ * back or found the side busy. A kick would not do: a side is parked with its work pending.
+ */
+static void run_posted(struct srxe_qp *qp)
+{
+	if (!qp->context)
+		return;
+	srxe_side_park(&qp->sides[SRXE_SEND_SIDE]);
+	srxe_side_unpark(&qp->sides[SRXE_SEND_SIDE]);
+}
+
+/*
  * Takes both sides. With @settle, the peer first gets any ACK that it did not ask for, and
  * what a fault holds back.
  */
@@ -70,9 +82,7 @@ void srxe_qp_park(struct srxe_qp *qp, bool settle)
 {
 	struct srxe_side *recv = &qp->sides[SRXE_RECV_SIDE];
 
-	/* Requests that were left to a lease were posted before whatever the caller does next. */
-	if (qp->context && srxe_context_is_holding(qp->context))
-		srxe_side_kick(&qp->sides[SRXE_SEND_SIDE]);
+	run_posted(qp);
 	srxe_side_park(recv);
 	if (settle && qp->tp.resp.unacknowledged) {
 		srxe_transport_settle(&qp->tp);
@@ -378,6 +388,10 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct srxe_qp *qp = to_srxe_qp(ibqp);
 
+	/* While its faults still apply. */
+	mutex_lock(&qp->modify_lock);
+	run_posted(qp);
+	mutex_unlock(&qp->modify_lock);
 	WRITE_ONCE(container_of(ibqp, struct srxe_qp_handle, ib)->qp, NULL);
 	if (qp->type == IB_QPT_GSI)
 		RCU_INIT_POINTER(qp->dev->gsi, NULL);
