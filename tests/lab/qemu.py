@@ -81,6 +81,7 @@ class Machine:
             "mitigations=off cryptomgr.notests no_timer_check tsc=reliable "
             # A busy host can keep a processor away from its guest for a long time.
             "watchdog_thresh=30 rcupdate.rcu_cpu_stall_timeout=60 "
+            "sysctl.net.core.netdev_unregister_timeout_secs=60 "
             f"sysctl.kernel.hung_task_timeout_secs={hung_task_seconds} {self.kernel_arguments}"
         )
 
