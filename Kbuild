@@ -29,7 +29,6 @@ srxe-features := \
 	$(call srxe-probe,UMEM_GET_VA,rdma/ib_umem.h,ib_umem_get_va) \
 	$(call srxe-probe,DMAH,rdma/ib_verbs.h,struct ib_dmah) \
 	$(call srxe-probe,RESIZE_USER_CQ,rdma/ib_verbs.h,resize_user_cq) \
-	$(call srxe-probe,PRE_DESTROY_CQ,rdma/ib_verbs.h,pre_destroy_cq) \
 	$(call srxe-probe,PORT_EVENTS,rdma/ib_verbs.h,report_port_event) \
 	$(call srxe-probe,FLUSH,rdma/ib_verbs.h,IB_DEVICE_FLUSH_GLOBAL) \
 	$(call srxe-probe,ODP_FLUSH,rdma/ib_verbs.h,IB_ODP_SUPPORT_FLUSH) \

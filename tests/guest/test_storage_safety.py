@@ -70,7 +70,9 @@ def test_writeback_when_memory_is_short(pair, scaled, name):
             source = f"yes {number}-$(seq -s, 2000) | head -c {WRITTEN_MIB}M"
             write = f"dd of={near_path} bs=64k iflag=fullblock conv=notrunc,fsync status=none"
             client.guest.run(f"{source} | {write}", TIMEOUT)
-            server.guest.run(f"{source} | cmp - <(dd if={far_path} bs=1M status=none)", TIMEOUT)
+            # The NVMe target writes past the page cache.
+            read = f"dd if={far_path} bs=1M iflag=direct status=none"
+            server.guest.run(f"{source} | cmp - <({read})", TIMEOUT)
             assert pages_reclaimed(client) - reclaimed > SPARE_MIB * MIB // 4096
 
 

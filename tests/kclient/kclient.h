@@ -101,7 +101,7 @@ void case_dma_mr_with_remote_access(struct rig *rig);
 /* queue_cases.c */
 void case_messages(struct rig *rig);
 void case_drain(struct rig *rig);
-void case_disabled_cq(struct rig *rig);
+void case_cq_without_qps(struct rig *rig);
 void case_shared_receives(struct rig *rig);
 
 /* mistakes.c */

@@ -53,7 +53,7 @@ static const struct test_case {
 	  { IB_POLL_DIRECT, .interrupts_off = true } },
 	{ "drain", case_drain },
 	{ "drain_with_direct_polling", case_drain, { IB_POLL_DIRECT } },
-	{ "disabled_cq", case_disabled_cq },
+	{ "cq_without_qps", case_cq_without_qps },
 	{ "shared_receives", case_shared_receives, { .shared_receives = true } },
 };
 

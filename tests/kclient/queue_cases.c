@@ -103,11 +103,9 @@ static void count_notification(struct ib_cq *cq, void *context)
 	late_notifications++;
 }
 
-/* The core frees what a notification uses right after this call, which starts ib_free_cq(). */
-void case_disabled_cq(struct rig *rig)
+/* ib_free_cq() frees what a notification uses before it calls the driver. */
+void case_cq_without_qps(struct rig *rig)
 {
-	int (*disable)(struct ib_cq *cq) = rig->device->ops.pre_destroy_cq;
-
 	CHECK(rig, !rdma_set_cq_moderation(rig->cq, QUEUE_DEPTH, MODERATION_MS * USEC_PER_MSEC));
 	post_receive_slot(rig, 0);
 	post_send_slot(rig, 0);
@@ -115,7 +113,6 @@ void case_disabled_cq(struct rig *rig)
 	rig->requester = NULL;
 	CHECK(rig, !ib_destroy_qp(rig->responder));
 	rig->responder = NULL;
-	CHECK(rig, disable && !disable(rig->cq));
 	rig->cq->comp_handler = count_notification;
 	msleep(3 * MODERATION_MS);
 	CHECK(rig, !READ_ONCE(late_notifications));

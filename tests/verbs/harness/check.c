@@ -125,7 +125,6 @@ void in_parallel(void (*run)(int), int count)
 		CHECK_OK(pthread_join(tasks[i].thread, NULL));
 }
 
-/* A 64-bit linear congruential generator, with its strong high half folded into the low one. */
 uint64_t proc_number(const char *file, const char *label, int column)
 {
 	FILE *stream = fopen(file, "r");
@@ -144,6 +143,7 @@ uint64_t proc_number(const char *file, const char *label, int column)
 	return number;
 }
 
+/* A 64-bit linear congruential generator, with its strong high half folded into the low one. */
 uint64_t random_next(uint64_t *state)
 {
 	*state = *state * 6364136223846793005ull + 1442695040888963407ull;

@@ -133,12 +133,6 @@ static inline struct net_device *alloc_netdev_dummy(int private_size)
 #define WQ_PERCPU 0
 #endif
 
-#ifdef SRXE_HAVE_PRE_DESTROY_CQ
-#define SRXE_PRE_DESTROY_CQ(function) .pre_destroy_cq = function,
-#else
-#define SRXE_PRE_DESTROY_CQ(function)
-#endif
-
 /* Where the core sends port events itself, this op makes it leave them to us. */
 #ifdef SRXE_HAVE_PORT_EVENTS
 struct ib_device;

@@ -8,6 +8,7 @@
  *   the RTNL or the table_lock of fault/, then dev->qps_lock	(mutexes)
  *   qp->modify_lock, cq->resize_lock, srq->resize_lock	(mutexes)
  *   ownership of a side (engine/side.c; never waited for with BH off)
+ *   cq->settle_lock	(a mutex, taken with parked sides)
  *   a window's key->lock, then a region's
  *   srq->lock or cq->lock, then the poster's or poller's lock of a kernel client
  *   side->inbox_lock or context->lock

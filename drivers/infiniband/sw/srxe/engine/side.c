@@ -22,6 +22,7 @@ enum ownership {
 
 struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
 static struct workqueue_struct *cpu_workqueue;
+static atomic_t returning;	/* works on cpu_workqueue */
 DEFINE_PER_CPU(struct srxe_run, srxe_runs);
 
 /* Returns true if the side was idle and is now the caller's. */
@@ -201,14 +202,41 @@ static bool release(struct srxe_side *side)
 }
 
 /* The work may still be pending after a doorbell has taken the side, so it holds the QP. */
-static void pass_to_worker(struct srxe_side *side, int cpu)
+static void mark_queued(struct srxe_side *side)
 {
-	struct srxe_qp *qp = srxe_side_qp(side);
-
-	refcount_inc(&qp->references);
+	refcount_inc(&srxe_side_qp(side)->references);
 	atomic_fetch_or(QUEUED, &side->ownership);
-	if (!queue_work_on(cpu, cpu == WORK_CPU_UNBOUND ? srxe_workqueue : cpu_workqueue, &side->work))
-		srxe_qp_put(qp);
+}
+
+static void pass_to_worker(struct srxe_side *side)
+{
+	mark_queued(side);
+	if (!queue_work(srxe_workqueue, &side->work))
+		srxe_qp_put(srxe_side_qp(side));
+}
+
+static void end_return(struct srxe_side *side)
+{
+	srxe_qp_put(srxe_side_qp(side));
+	atomic_dec_return(&returning);
+}
+
+static void return_to_last_cpu(struct srxe_side *side)
+{
+	int cpu = side->sent_on;
+
+	WRITE_ONCE(side->run, NULL);
+	atomic_inc(&returning);
+	mark_queued(side);
+	if (!queue_work_on(cpu, cpu_workqueue, &side->cpu_work))
+		end_return(side);
+}
+
+/* Waits until each side that was sent back to its last CPU has had its step. */
+void srxe_await_returning_sides(void)
+{
+	if (atomic_read_acquire(&returning))
+		flush_workqueue(cpu_workqueue);
 }
 
 static bool take_queued(struct srxe_side *side)
@@ -246,7 +274,7 @@ void srxe_run_postpone(struct srxe_run *run) __releases(RCU)
 
 		WRITE_ONCE(side->run, NULL);
 		if (srxe_side_qp(side)->tp.params.lossless)
-			pass_to_worker(side, WORK_CPU_UNBOUND);
+			pass_to_worker(side);
 		else
 			srxe_pass_to_poll(&side->ready, side->streaming);
 	}
@@ -274,8 +302,7 @@ void srxe_run_end(struct srxe_run *run) __releases(RCU)
 		struct srxe_side *side = take_first(&run->ready);
 
 		if (unlikely(would_overtake(side))) {
-			WRITE_ONCE(side->run, NULL);
-			pass_to_worker(side, side->sent_on);
+			return_to_last_cpu(side);
 			continue;
 		}
 		step(run, side);
@@ -305,11 +332,25 @@ static void resume(struct work_struct *work)
 	srxe_qp_put(srxe_side_qp(side));
 }
 
+static void resume_on_last_cpu(struct work_struct *work)
+{
+	struct srxe_side *side = container_of(work, struct srxe_side, cpu_work);
+
+	if (take_queued(side)) {
+		/* It may have moved since. A running work cannot queue itself on another CPU. */
+		if (side->sent_on == raw_smp_processor_id())
+			srxe_side_unpark(side);
+		else
+			pass_to_worker(side);
+	}
+	end_return(side);
+}
+
 /* Has a worker run the side, unless it has an owner. */
 void srxe_side_defer(struct srxe_side *side)
 {
 	if (acquire(side))
-		pass_to_worker(side, WORK_CPU_UNBOUND);
+		pass_to_worker(side);
 }
 
 /* Claims the side, and does not wait for a worker, which may be waiting for this very CPU. */
@@ -362,6 +403,7 @@ void srxe_side_init(struct srxe_side *side, enum srxe_side_id id)
 	spin_lock_init(&side->inbox_lock);
 	srxe_side_init_timer(side);
 	INIT_WORK(&side->work, resume);
+	INIT_WORK(&side->cpu_work, resume_on_last_cpu);
 }
 
 int srxe_engine_init(void)

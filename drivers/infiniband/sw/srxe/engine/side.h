@@ -50,6 +50,7 @@ struct srxe_side {
 
 	struct hrtimer timer;
 	struct work_struct work;
+	struct work_struct cpu_work;
 } ____cacheline_aligned;
 
 /* For its owner, who will not try that access again: by the next one the page may be there. */
@@ -62,6 +63,7 @@ void srxe_side_init(struct srxe_side *side, enum srxe_side_id id);
 /* From any context. */
 void srxe_side_kick(struct srxe_side *side);
 void srxe_side_ring(struct srxe_side *side);
+void srxe_await_returning_sides(void);
 /* Waits for the side and holds it, also while sleeping. Unparking runs it. */
 void srxe_side_park(struct srxe_side *side);
 void srxe_side_unpark(struct srxe_side *side);

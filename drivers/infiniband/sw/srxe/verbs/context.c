@@ -40,11 +40,15 @@ void srxe_release_held_requests(const struct ib_pd *pd)
 	struct srxe_context *context = srxe_context_of(pd);
 	struct srxe_run *run;
 
-	if (!context || !READ_ONCE(context->lease_until))
+	if (!context)
 		return;
 	run = srxe_run_begin();
 	srxe_context_claim_held(context, run);
 	srxe_run_end(run);
+	/* The lease's end may have claimed them first, on another CPU. */
+	while (hrtimer_callback_running(&context->timer))
+		cpu_relax();
+	srxe_await_returning_sides();
 }
 
 void srxe_context_grant_lease(struct srxe_context *context)

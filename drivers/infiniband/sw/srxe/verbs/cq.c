@@ -11,7 +11,8 @@ static void run_handler(struct tasklet_struct *tasklet)
 {
 	struct srxe_cq *cq = container_of(tasklet, struct srxe_cq, notifier);
 
-	cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
+	if (xchg(&cq->notification_due, 0))
+		cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
 }
 
 /* The handler of a process's CQ only wakes it. A kernel client's may take the client's locks. */
@@ -22,20 +23,43 @@ static void notify(struct srxe_cq *cq)
 	cq->withheld = 0;
 	if (!cq->ib.comp_handler)
 		return;
-	if (cq->buffer->mappable)
-		run_handler(&cq->notifier);
-	else
-		tasklet_schedule(&cq->notifier);
+	if (cq->buffer->mappable) {
+		cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
+		return;
+	}
+	WRITE_ONCE(cq->notification_due, 1);
+	tasklet_schedule(&cq->notifier);
+}
+
+static void notify_of_withheld(struct srxe_cq *cq)
+{
+	spin_lock_bh(&cq->lock);
+	if (cq->withheld)
+		notify(cq);
+	spin_unlock_bh(&cq->lock);
+}
+
+/*
+ * Gives a kernel client any notification that is still to come, as one of its QPs goes. After
+ * the last, the core frees what a notification uses before it tells us that the CQ goes too.
+ */
+void srxe_cq_settle(struct srxe_cq *cq)
+{
+	if (!cq || cq->ib.uobject)
+		return;
+	notify_of_withheld(cq);
+	mutex_lock(&cq->settle_lock);
+	tasklet_disable(&cq->notifier);
+	local_bh_disable();
+	run_handler(&cq->notifier);
+	tasklet_enable(&cq->notifier);
+	local_bh_enable();
+	mutex_unlock(&cq->settle_lock);
 }
 
 static enum hrtimer_restart end_moderation(struct hrtimer *timer)
 {
-	struct srxe_cq *cq = container_of(timer, struct srxe_cq, moderation_timer);
-
-	spin_lock(&cq->lock);
-	if (cq->withheld)
-		notify(cq);
-	spin_unlock(&cq->lock);
+	notify_of_withheld(container_of(timer, struct srxe_cq, moderation_timer));
 	return HRTIMER_NORESTART;
 }
 
@@ -239,6 +263,7 @@ static int srxe_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	spin_lock_init(&cq->lock);
 	spin_lock_init(&cq->poll_lock);
 	mutex_init(&cq->resize_lock);
+	mutex_init(&cq->settle_lock);
 	tasklet_setup(&cq->notifier, run_handler);
 	hrtimer_setup(&cq->moderation_timer, end_moderation, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_SOFT);
@@ -246,27 +271,12 @@ static int srxe_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	return 0;
 }
 
-/* For a CQ whose QPs are gone. The core frees what a notification would use before it destroys. */
-static int end_notifications(struct ib_cq *ibcq)
-{
-	struct srxe_cq *cq = to_srxe_cq(ibcq);
-
-	spin_lock_bh(&cq->lock);
-	cq->withheld = 0;
-	spin_unlock_bh(&cq->lock);
-	hrtimer_cancel(&cq->moderation_timer);
-	tasklet_kill(&cq->notifier);
-	return 0;
-}
-
 static int srxe_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct srxe_cq *cq = to_srxe_cq(ibcq);
 
-	end_notifications(ibcq);
-	/* A core without pre_destroy_cq cancels its work before that can queue it again. */
-	if (ibcq->poll_ctx == IB_POLL_WORKQUEUE || ibcq->poll_ctx == IB_POLL_UNBOUND_WORKQUEUE)
-		cancel_work_sync(&ibcq->work);
+	hrtimer_cancel(&cq->moderation_timer);
+	tasklet_kill(&cq->notifier);
 	srxe_events_stop(&cq->events);
 	srxe_queue_mark_dead(&cq->queue);
 	srxe_buffer_destroy(cq->buffer);
@@ -348,7 +358,6 @@ static int srxe_resize_cq(struct ib_cq *ibcq, SRXE_RESIZE_CQ_SIGN int entries,
 
 const struct ib_device_ops srxe_cq_ops = {
 	.create_cq = srxe_create_cq,
-	SRXE_PRE_DESTROY_CQ(end_notifications)
 	.destroy_cq = srxe_destroy_cq,
 	.modify_cq = srxe_modify_cq,
 	.resize_user_cq = srxe_resize_cq,

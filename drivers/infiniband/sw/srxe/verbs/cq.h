@@ -22,7 +22,9 @@ struct srxe_cq {
 	struct hrtimer moderation_timer;
 
 	spinlock_t poll_lock;	/* taken with interrupts off; a kernel client's end */
+	int notification_due;
 	struct tasklet_struct notifier;
+	struct mutex settle_lock;	/* so that the handler never runs twice at once */
 	struct mutex resize_lock;	/* one resize at a time */
 	struct srxe_events events;
 };
@@ -34,6 +36,7 @@ static inline struct srxe_cq *to_srxe_cq(struct ib_cq *ibcq)
 
 bool srxe_cq_push(struct srxe_cq *cq, const struct srxe_cqe *cqe, bool solicited);
 void srxe_cq_overrun(struct srxe_cq *cq);
+void srxe_cq_settle(struct srxe_cq *cq);
 void srxe_cq_purge(struct srxe_cq *cq, const struct srxe_poster *owner);
 
 #endif

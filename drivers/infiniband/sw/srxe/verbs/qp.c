@@ -392,6 +392,7 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	mutex_lock(&qp->modify_lock);
 	run_posted(qp);
 	mutex_unlock(&qp->modify_lock);
+	srxe_await_returning_sides();
 	WRITE_ONCE(container_of(ibqp, struct srxe_qp_handle, ib)->qp, NULL);
 	if (qp->type == IB_QPT_GSI)
 		RCU_INIT_POINTER(qp->dev->gsi, NULL);
@@ -401,6 +402,8 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	srxe_qp_park(qp, true);
 	srxe_events_stop(&qp->events);
 	srxe_qp_reset(qp);
+	srxe_cq_settle(qp->cqs[SRXE_SEND_SIDE]);
+	srxe_cq_settle(qp->cqs[SRXE_RECV_SIDE]);
 	srxe_refund(&qp->charge);
 	destroy_queues(qp);
 	srxe_quota_return(qp->dev, SRXE_OBJECT_QP);
