@@ -34,20 +34,28 @@ bool srxe_context_claim_held(struct srxe_context *context, struct srxe_run *run)
 	return true;
 }
 
+static void run_held(struct srxe_context *context)
+{
+	struct srxe_run *run = srxe_run_begin();
+
+	spin_lock(&context->lock);
+	claim_held(context, run);
+	spin_unlock(&context->lock);
+	srxe_run_end(run);
+	/* The lease's end may have claimed them first, and be running them on another CPU. */
+	while (!READ_ONCE(context->lease_until) && hrtimer_active(&context->timer))
+		cpu_relax();
+}
+
 /* Before something of @pd goes that they may name: their doorbell was due when they were posted. */
 void srxe_release_held_requests(const struct ib_pd *pd)
 {
 	struct srxe_context *context = srxe_context_of(pd);
-	struct srxe_run *run;
 
 	if (!context)
 		return;
-	run = srxe_run_begin();
-	srxe_context_claim_held(context, run);
-	srxe_run_end(run);
-	/* The lease's end may have claimed them first, on another CPU. */
-	while (hrtimer_callback_running(&context->timer))
-		cpu_relax();
+	if (hrtimer_active(&context->timer))
+		run_held(context);
 	srxe_await_returning_sides();
 }
 
