@@ -16,13 +16,12 @@ RECEIVED_BYTES = {"srxe": "rx_bytes", "rxe": "rcvd_bytes"}
 
 # The drivers of (client, server).
 BOTH_OWN = pytest.param((OWN, OWN), id="own_to_own")
-# When a QP fails, rxe frees the NIC's pages with interrupts off, and the sanitizer kernel warns.
-RXE_SERVER = pytest.param((OWN, "rxe"), id="own_to_rxe", marks=[pytest.mark.no_sanitizer])
-RXE_CLIENT = pytest.param(("rxe", OWN), id="rxe_to_own", marks=[pytest.mark.no_sanitizer])
+RXE_SERVER = pytest.param((OWN, "rxe"), id="own_to_rxe")
+RXE_CLIENT = pytest.param(("rxe", OWN), id="rxe_to_own")
 
 
 def soak(pairing):
-    return pytest.param(*pairing.values, id=pairing.id, marks=[*pairing.marks, pytest.mark.soak])
+    return pytest.param(*pairing.values, id=pairing.id, marks=pytest.mark.soak)
 
 
 def wait_until(condition, what):

@@ -29,6 +29,9 @@ cma=root$tree/drivers/infiniband/core/cma.c
 sed -i '/id_priv->backlog = backlog;/a lockdep_set_subclass(&id_priv->handler_mutex, 2);' $cma
 grep -q lockdep_set_subclass $cma
 
+# When one of its QPs fails, rxe frees the NIC's pages with interrupts off, and the kernel warns.
+sed -i 's/\bkfree_skb(/dev_kfree_skb_any(/' root$tree/drivers/infiniband/sw/rxe/rxe_{comp,resp}.c
+
 cp "$wanted" root$tree/wanted.config
 in_root make -C $tree KCONFIG_ALLCONFIG=wanted.config allnoconfig
 if grep ^CONFIG "$wanted" | grep -vxFf root$tree/.config; then
