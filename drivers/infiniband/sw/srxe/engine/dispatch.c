@@ -23,6 +23,19 @@ static bool drop(struct srxe_qp *qp, const struct srxe_packet *pkt, enum srxe_co
 	return false;
 }
 
+/* Before the checks, which own no side: the QP may be connected anew before it gets the packet. */
+void srxe_stamp(const struct srxe_qp *qp, struct srxe_packet *pkt)
+{
+	/* Pairs with srxe_qp_reset(): with the new count comes no old path. */
+	pkt->resets = smp_load_acquire(&qp->resets);
+}
+
+/* For the owner of the packet's side. A stale one is counted as dropped. */
+bool srxe_is_stale(struct srxe_qp *qp, const struct srxe_packet *pkt)
+{
+	return unlikely(pkt->resets != qp->resets) && !drop(qp, pkt, SRXE_COUNT_DROP_QP_STATE);
+}
+
 bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt)
 {
 	const struct srxe_params *params = &qp->tp.params;
@@ -75,6 +88,7 @@ struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_pack
 		srxe_count_stray(origin, SRXE_COUNT_DROP_NO_QP, pkt->count);
 		return NULL;
 	}
+	srxe_stamp(qp, pkt);
 	if (qp->tp.params.service != SRXE_UD && !is_from_peer(&qp->path, origin)) {
 		enum srxe_counter reason = READ_ONCE(qp->tp.state) < SRXE_STATE_RTR ?
 					   SRXE_COUNT_DROP_QP_STATE : SRXE_COUNT_DROP_SOURCE;

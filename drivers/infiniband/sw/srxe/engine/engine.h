@@ -76,6 +76,8 @@ int srxe_side_emit(struct srxe_side *side, const struct srxe_path *path,
 
 /* dispatch.c */
 struct srxe_qp *srxe_dispatch(const struct srxe_origin *origin, struct srxe_packet *pkt);
+void srxe_stamp(const struct srxe_qp *qp, struct srxe_packet *pkt);
+bool srxe_is_stale(struct srxe_qp *qp, const struct srxe_packet *pkt);
 bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt);
 void srxe_count_stray(const struct srxe_origin *origin, enum srxe_counter counter, u32 count);
 

@@ -50,6 +50,8 @@ static int hand_over(struct srxe_run *run, struct srxe_side *side, struct srxe_q
 		srxe_side_retry_soon(side);
 		return 0;
 	}
+	if (srxe_is_stale(peer_qp, pkt))
+		return pkt->count;
 	/* The read's response wakes us. */
 	if (srxe_transport_should_run_first(&peer_qp->tp, pkt))
 		return 0;
@@ -84,8 +86,12 @@ int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct s
 	peer = srxe_dispatch(&origin, &pkt);
 	/* A peer with another MTU, or with faults, must see the packets as the wire would show them. */
 	if (peer && count > 1 &&
-	    (peer->tp.params.mtu_shift != qp->tp.params.mtu_shift || srxe_has_faults(peer)))
+	    (peer->tp.params.mtu_shift != qp->tp.params.mtu_shift || srxe_has_faults(peer))) {
+		u16 resets = pkt.resets;
+
 		srxe_burst_slice(burst, 0, 1, srxe_mtu(&qp->tp), &pkt);
+		pkt.resets = resets;
+	}
 
 	run->source_read = false;
 	sent = peer ? hand_over(run, side, peer, &pkt) : pkt.count;

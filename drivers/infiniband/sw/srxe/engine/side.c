@@ -139,6 +139,8 @@ bool srxe_side_receive(struct srxe_run *run, struct srxe_side *side, const struc
 
 static bool receive(struct srxe_run *run, struct srxe_side *side, const struct srxe_packet *pkt)
 {
+	if (srxe_is_stale(srxe_side_qp(side), pkt))
+		return true;
 	if (!srxe_has_faults(srxe_side_qp(side)))
 		return srxe_side_receive(run, side, pkt);
 	srxe_fault_receive(side, pkt);

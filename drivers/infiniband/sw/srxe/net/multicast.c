@@ -37,6 +37,7 @@ int srxe_multicast_deliver(struct srxe_run *run, const struct srxe_origin *origi
 		    !srxe_device_serves(qp->dev, origin->place))
 			continue;
 		wanted = true;
+		srxe_stamp(qp, pkt);
 		if (!srxe_qp_admits(qp, pkt))
 			continue;
 		srxe_count(qp->dev, SRXE_COUNT_RX_PACKETS, 1);

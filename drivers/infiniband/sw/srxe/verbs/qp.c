@@ -151,6 +151,8 @@ void srxe_qp_reset(struct srxe_qp *qp)
 	srxe_detours_reset(qp);
 	/* Or the last peer's packets would be queued while the QP is being connected to the next. */
 	qp->path = (struct srxe_path){};
+	/* Pairs with srxe_stamp(). */
+	smp_store_release(&qp->resets, qp->resets + 1);
 	for (id = 0; id < SRXE_SIDES; id++) {
 		u32 waiting = srxe_side_drop_inbox(&qp->sides[id]);
 

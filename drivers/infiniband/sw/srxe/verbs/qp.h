@@ -18,6 +18,7 @@ struct srxe_qp {
 	struct srxe_device *dev;
 	enum ib_qp_type type;
 	struct srxe_path path;
+	u16 resets;
 	struct sock *tally;	/* of its trains in this host's queues; from RTR on */
 	bool shortcut;		/* to QPs of its own namespace */
 

@@ -113,6 +113,7 @@ struct srxe_packet {
 	u32 qkey;
 	u32 src_qpn;
 	u16 vlan;		/* UD, on receipt */
+	u16 resets;		/* on receipt: of its QP, when that admitted it */
 	const u8 *ip;		/* on receipt */
 	struct srxe_span payload;
 };
