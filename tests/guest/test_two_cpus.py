@@ -3,7 +3,8 @@
 
 import pytest
 
-from lab import Cluster
+from lab import Cluster, image
+from lab.leaks import check_for_leaks
 from verbs.network import ROCE_PORT, give_address, on_eth0, over_veth, set_shortcut
 from verbs.programs import cases_in, check_safety_case
 
@@ -14,6 +15,8 @@ SECONDS = 3
 def own_cluster(request):
     with Cluster(guests=1, cpus=2, kernel=request.config.option.kernel) as cluster:
         yield cluster
+        if cluster.kernel == image.SANITIZER:
+            check_for_leaks(cluster.guests)
 
 
 @pytest.fixture
@@ -23,12 +26,13 @@ def guest(own_cluster):
     own_cluster.check_kernel_logs()
 
 
+@pytest.mark.parametrize("seconds", [SECONDS, pytest.param(20, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("shortcut", [True, False], ids=["shortcut", "packets"])
-def test_the_last_peer_reaches_no_new_connection(guest, scaled, shortcut):
+def test_the_last_peer_reaches_no_new_connection(guest, scaled, shortcut, seconds):
     near = on_eth0(guest, "srxe")
     set_shortcut(near, shortcut)
     far = near.at(give_address(guest, "eth0", 1))
-    check_safety_case("reconnect.*", near, far, seconds=scaled(SECONDS))
+    check_safety_case("reconnect.*", near, far, seconds=scaled(seconds))
 
 
 def test_srq_is_resized_under_traffic(guest, scaled):
