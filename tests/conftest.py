@@ -50,16 +50,19 @@ def shared_clusters(request):
     """Holds the cluster that tests share, and boots another after a test has broken it."""
 
     class Keeper(contextlib.ExitStack):
-        cluster = None
+        cluster = settings = None
 
-        def get(self):
-            if not self.cluster:
-                option = request.config.option
-                self.cluster = self.enter_context(Cluster(kernel=option.kernel, cpus=option.cpus))
+        def get(self, **wishes):
+            option = request.config.option
+            settings = {"kernel": option.kernel, "cpus": option.cpus, **wishes}
+            if settings != self.settings:
+                self.discard()
+                self.cluster = self.enter_context(Cluster(**settings))
+                self.settings = settings
             return self.cluster
 
         def discard(self):
-            self.cluster = None
+            self.cluster = self.settings = None
             self.close()
 
     with Keeper() as keeper:
@@ -75,9 +78,10 @@ def leak_scan(shared_clusters):
 
 
 @pytest.fixture
-def cluster(shared_clusters):
-    """Two guests in their initial state. Cleaning up is part of the test that dirtied them."""
-    cluster = shared_clusters.get()
+def cluster(request, shared_clusters):
+    """Guests in their initial state. Cleaning up is part of the test that dirtied them."""
+    wishes = request.node.get_closest_marker("cluster")
+    cluster = shared_clusters.get(**wishes.kwargs if wishes else {})
     yield cluster
     try:
         try:

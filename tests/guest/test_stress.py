@@ -3,11 +3,9 @@
 
 import re
 import signal
-from contextlib import contextmanager
 
 import pytest
 
-from lab import Cluster
 from verbs.network import on_eth0, over_veth, set_shortcut
 from verbs.programs import (
     TIMEOUT,
@@ -33,15 +31,6 @@ def ports_on(path, guest):
     port = on_eth0(guest, "srxe")
     set_shortcut(port, path == "shortcut")
     return [port, port]
-
-
-@contextmanager
-def lone_guest(shared_clusters, **settings):
-    shared_clusters.discard()
-    with Cluster(guests=1, **settings) as cluster:
-        yield cluster.guests[0]
-        cluster.reset()
-        cluster.check_kernel_logs()
 
 
 @pytest.mark.parametrize("case", cases_in("safety/races.c"))
@@ -83,20 +72,20 @@ def test_others_keep_running(guest, scaled, path, hog):
 
 
 @pytest.mark.no_sanitizer
+@pytest.mark.cluster(guests=1, cpus=1, icount=True)
 @pytest.mark.parametrize("path", ["shortcut", "loopback"])
-def test_no_cpu_is_held(shared_clusters, scaled, path):
-    with lone_guest(shared_clusters, icount=True) as guest:
-        ports = ports_on(path, guest)
-        held = {hog: run_beside_a_bystander(hog, ports, scaled(3)) for hog in HOGS}
+def test_no_cpu_is_held(guest, scaled, path):
+    ports = ports_on(path, guest)
+    held = {hog: run_beside_a_bystander(hog, ports, scaled(3)) for hog in HOGS}
     assert max(held.values()) < LONGEST_HOLD_US, held
 
 
 @pytest.mark.no_sanitizer
-def test_maxima_can_be_reached(shared_clusters):
-    with lone_guest(shared_clusters, memory_mib=4096) as guest:
-        # Each queue is a mapping.
-        guest.run("sysctl vm.max_map_count=1048576")
-        check_safety_case("maxima.*", on_eth0(guest, "srxe"))
+@pytest.mark.cluster(guests=1, memory_mib=4096)
+def test_maxima_can_be_reached(guest):
+    # Each queue is a mapping.
+    guest.run("sysctl vm.max_map_count=1048576")
+    check_safety_case("maxima.*", on_eth0(guest, "srxe"))
 
 
 def kernel_kib(guest):

@@ -3,27 +3,12 @@
 
 import pytest
 
-from lab import Cluster, image
-from lab.leaks import check_for_leaks
 from verbs.network import ROCE_PORT, give_address, on_eth0, over_veth, set_shortcut
 from verbs.programs import cases_in, check_safety_case
 
+pytestmark = pytest.mark.cluster(guests=1, cpus=2)
+
 SECONDS = 3
-
-
-@pytest.fixture(scope="module")
-def own_cluster(request):
-    with Cluster(guests=1, cpus=2, kernel=request.config.option.kernel) as cluster:
-        yield cluster
-        if cluster.kernel == image.SANITIZER:
-            check_for_leaks(cluster.guests)
-
-
-@pytest.fixture
-def guest(own_cluster):
-    yield own_cluster.guests[0]
-    own_cluster.reset()
-    own_cluster.check_kernel_logs()
 
 
 @pytest.mark.parametrize("seconds", [SECONDS, pytest.param(20, marks=pytest.mark.soak)])

@@ -33,7 +33,10 @@ void srxe_stamp(const struct srxe_qp *qp, struct srxe_packet *pkt)
 /* For the owner of the packet's side. A stale one is counted as dropped. */
 bool srxe_is_stale(struct srxe_qp *qp, const struct srxe_packet *pkt)
 {
-	return unlikely(pkt->resets != qp->resets) && !drop(qp, pkt, SRXE_COUNT_DROP_QP_STATE);
+	if (likely(pkt->resets == qp->resets))
+		return false;
+	drop(qp, pkt, SRXE_COUNT_DROP_QP_STATE);
+	return true;
 }
 
 bool srxe_qp_admits(struct srxe_qp *qp, const struct srxe_packet *pkt)

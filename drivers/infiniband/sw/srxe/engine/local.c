@@ -86,12 +86,8 @@ int srxe_local_emit(struct srxe_run *run, struct srxe_side *side, const struct s
 	peer = srxe_dispatch(&origin, &pkt);
 	/* A peer with another MTU, or with faults, must see the packets as the wire would show them. */
 	if (peer && count > 1 &&
-	    (peer->tp.params.mtu_shift != qp->tp.params.mtu_shift || srxe_has_faults(peer))) {
-		u16 resets = pkt.resets;
-
-		srxe_burst_slice(burst, 0, 1, srxe_mtu(&qp->tp), &pkt);
-		pkt.resets = resets;
-	}
+	    (peer->tp.params.mtu_shift != qp->tp.params.mtu_shift || srxe_has_faults(peer)))
+		srxe_burst_slice(&pkt, 0, 1, srxe_mtu(&qp->tp), &pkt);
 
 	run->source_read = false;
 	sent = peer ? hand_over(run, side, peer, &pkt) : pkt.count;

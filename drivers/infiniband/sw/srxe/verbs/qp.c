@@ -405,7 +405,8 @@ static int srxe_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	srxe_events_stop(&qp->events);
 	srxe_qp_reset(qp);
 	srxe_cq_settle(qp->cqs[SRXE_SEND_SIDE]);
-	srxe_cq_settle(qp->cqs[SRXE_RECV_SIDE]);
+	if (qp->cqs[SRXE_RECV_SIDE] != qp->cqs[SRXE_SEND_SIDE])
+		srxe_cq_settle(qp->cqs[SRXE_RECV_SIDE]);
 	srxe_refund(&qp->charge);
 	destroy_queues(qp);
 	srxe_quota_return(qp->dev, SRXE_OBJECT_QP);

@@ -156,10 +156,12 @@ static inline u32 srxe_ip_bytes(bool ipv4)
 	return ipv4 ? SRXE_IPV4_BYTES : SRXE_IPV6_BYTES;
 }
 
-/* Makes @part packets [@index, @index + @count) of @burst. */
+/* Makes @part packets [@index, @index + @count) of @burst, which may be @part itself. */
 static inline void srxe_burst_slice(const struct srxe_packet *burst, u32 index, u32 count,
 				    u32 mtu, struct srxe_packet *part)
 {
+	bool stops_short = index + count < burst->count;
+
 	*part = *burst;
 	part->psn += index;
 	part->count = count;
@@ -167,7 +169,7 @@ static inline void srxe_burst_slice(const struct srxe_packet *burst, u32 index, 
 	part->length -= index * mtu;
 	if (index)
 		part->flags &= ~SRXE_FIRST;
-	if (index + count < burst->count) {
+	if (stops_short) {
 		part->flags &= SRXE_FIRST;
 		part->length = count * mtu;
 	}
