@@ -153,8 +153,9 @@ test: lint
 	@tests/pytest $(ARGS)
 
 soak: test-packages
-	@tests/pytest -m soak $(ARGS)
-	@tests/pytest --kernel sanitizer --cpus 2 -m 'soak or not soak' tests/guest $(ARGS)
+	@tests/pytest -m soak $(ARGS); first=$$?; \
+	tests/pytest --kernel sanitizer --cpus 2 -m 'soak or not soak' -o testpaths=tests/guest \
+		$(ARGS) && exit $$first
 
 bench: test-packages
 	@PYTHONPATH=tests /usr/bin/python3 -m bench $(ARGS)

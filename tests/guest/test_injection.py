@@ -42,7 +42,7 @@ def test_each_step_of_a_verb(guest, case):
     print(check_safety_case(case, on_eth0(guest, "srxe")))
 
 
-@pytest.mark.parametrize("case", ["fast_registration", "shared_receives"])
+@pytest.mark.parametrize("case", ["fast_registration", "shared_receives", "address_handles"])
 def test_each_step_of_a_kernel_client(module_path, guest, case):  # noqa: F811
     port = on_eth0(guest, "srxe")
     load = f"insmod {module_path} device={port.device.name} gid_index={port.gid_index} case={case}"

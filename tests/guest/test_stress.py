@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Races, loads that could starve others, and the advertised maxima. --scale sets their length."""
 
+import ipaddress
 import re
 import signal
 
 import pytest
 
-from verbs.network import on_eth0, over_veth, set_shortcut
+from verbs.network import on_dummy, on_eth0, over_veth, set_shortcut
 from verbs.programs import (
     TIMEOUT,
     cases_in,
@@ -22,7 +23,8 @@ PATHS = ["shortcut", "loopback", "veth"]
 HOGS = [*cases_in("safety/hogs.c"), "large.read_of_2_gib"]
 # On the instruction clock, which runs at a nanosecond an instruction.
 LONGEST_HOLD_US = 5000
-ALLOWED_GROWTH_KIB = 4096
+SLOWEST_MESSAGE_US = 100_000
+ALLOWED_GROWTH_KIB = {"objects": 4096, "pages": 16384, "pinned": 4}
 
 
 def ports_on(path, guest):
@@ -43,7 +45,7 @@ def test_races(guest, scaled, path, case):
 
 
 def run_beside_a_bystander(hog, ports, seconds):
-    """Returns for how many microseconds at most the CPU was held."""
+    """Returns the microseconds that its slowest message took, and the longest hold of the CPU."""
     guest = ports[0].guest
     bystander = start_safety_case("bystander.*", *ports, seconds=TIMEOUT)
     while not (ready := re.search(r"process (\d+)\n", bystander.stdout)):
@@ -56,9 +58,9 @@ def run_beside_a_bystander(hog, ports, seconds):
     guest.run(f"kill -{signal.SIGUSR1:d} {ready[1]}")
     report = bystander.wait().stdout
     print(report)
-    messages, _, held = map(int, re.findall(r"\d+", report.splitlines()[1]))
+    messages, slowest, held = map(int, re.findall(r"\d+", report.splitlines()[1]))
     assert messages >= seconds
-    return held
+    return slowest, held
 
 
 @pytest.mark.parametrize("hog", HOGS)
@@ -76,8 +78,9 @@ def test_others_keep_running(guest, scaled, path, hog):
 @pytest.mark.parametrize("path", ["shortcut", "loopback"])
 def test_no_cpu_is_held(guest, scaled, path):
     ports = ports_on(path, guest)
-    held = {hog: run_beside_a_bystander(hog, ports, scaled(3)) for hog in HOGS}
-    assert max(held.values()) < LONGEST_HOLD_US, held
+    delays = {hog: run_beside_a_bystander(hog, ports, scaled(3)) for hog in HOGS}
+    for slowest, held in delays.values():
+        assert slowest < SLOWEST_MESSAGE_US and held < LONGEST_HOLD_US, delays
 
 
 @pytest.mark.no_sanitizer
@@ -88,15 +91,41 @@ def test_maxima_can_be_reached(guest):
     check_safety_case("maxima.*", on_eth0(guest, "srxe"))
 
 
+def test_maxima_of_addresses(guest):
+    near = on_dummy(guest, "srxe", "crowded")
+    gids = f"/sys/class/infiniband/{near.device.name}/ports/1/gids"
+    length = len(guest.run(f"ls {gids}").stdout.split())
+    guest.run(f"""for n in $(seq {length}); do
+            echo address add 2001:db8:1::$n/64 dev crowded nodad
+        done | ip -batch -""", TIMEOUT)
+    last = guest.wait_until(f"grep ^2001 {gids}/{length - 1}").stdout.strip()
+    far = near.at(str(ipaddress.ip_address(last)))
+    assert far.gid_index == length - 1
+    check_traffic(far, far, rounds=1)
+
+
+def sample_memory(guest):
+    text = guest.run("""echo 3 >/proc/sys/vm/drop_caches
+        sleep 1
+        echo 1 | tee /sys/kernel/slab/*/shrink /proc/sys/vm/stat_refresh >/dev/null
+        cat /proc/meminfo; grep foll_pin /proc/vmstat; grep count: /proc/zoneinfo""", TIMEOUT).stdout
+
+    def total(names):
+        return sum(map(int, re.findall(rf"(?m)^ *(?:{names}):? +(\d+)", text)))
+
+    # Each CPU's own list of free pages is not in MemFree.
+    explained = total("MemFree|Buffers|Cached|AnonPages|SReclaimable") + 4 * total("count")
+    return {
+        "objects": total("SUnreclaim|VmallocUsed|Percpu"),
+        "pages": total("MemTotal") - explained,
+        "pinned": 4 * (total("nr_foll_pin_acquired") - total("nr_foll_pin_released")),
+    }
+
+
 def kernel_kib(guest):
     """The kernel's memory that no cache explains: the least of a few samples."""
-    script = """echo 3 >/proc/sys/vm/drop_caches
-        for n in 1 2 3; do
-            sleep 1
-            echo 1 | tee /sys/kernel/slab/*/shrink >/dev/null
-            awk '/^(SUnreclaim|VmallocUsed|Percpu):/ { sum += $2 } END { print sum }' /proc/meminfo
-        done"""
-    return min(map(int, guest.run(script, TIMEOUT).stdout.split()))
+    samples = [sample_memory(guest) for _ in range(3)]
+    return {kind: min(sample[kind] for sample in samples) for kind in ALLOWED_GROWTH_KIB}
 
 
 def test_mixed_load_leaves_memory_flat(pair, scaled):
@@ -114,4 +143,5 @@ def test_mixed_load_leaves_memory_flat(pair, scaled):
         samples.append([kernel_kib(guest) for guest in pair])
     print(samples)
     for history in zip(*samples, strict=True):
-        assert history[-1] - history[1] < ALLOWED_GROWTH_KIB, history
+        for kind, allowed in ALLOWED_GROWTH_KIB.items():
+            assert history[-1][kind] - history[1][kind] < allowed, history

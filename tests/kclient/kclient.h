@@ -45,6 +45,7 @@ struct rig_options {
 struct rig {
 	struct rig_options options;
 	struct ib_device *device;
+	struct rdma_ah_attr address;
 	struct ib_pd *pd;
 	struct ib_cq *cq;
 	struct ib_srq *srq;
@@ -89,6 +90,7 @@ bool region_holds(const struct region *region, const u8 *bytes);
 
 /* memory_cases.c */
 void case_fast_registration(struct rig *rig);
+void case_largest_registration(struct rig *rig);
 void case_local_invalidation(struct rig *rig);
 void case_remote_invalidation(struct rig *rig);
 void case_read_with_invalidation(struct rig *rig);
@@ -103,6 +105,7 @@ void case_messages(struct rig *rig);
 void case_drain(struct rig *rig);
 void case_cq_without_qps(struct rig *rig);
 void case_shared_receives(struct rig *rig);
+void case_address_handles(struct rig *rig);
 
 /* mistakes.c */
 int make_mistake(const char *name);

@@ -37,6 +37,7 @@ static const struct test_case {
 	struct rig_options options;
 } cases[] = {
 	{ "fast_registration", case_fast_registration },
+	{ "largest_registration", case_largest_registration },
 	{ "local_invalidation", case_local_invalidation },
 	{ "remote_invalidation", case_remote_invalidation },
 	{ "read_with_invalidation", case_read_with_invalidation },
@@ -55,6 +56,7 @@ static const struct test_case {
 	{ "drain_with_direct_polling", case_drain, { IB_POLL_DIRECT } },
 	{ "cq_without_qps", case_cq_without_qps },
 	{ "shared_receives", case_shared_receives, { .shared_receives = true } },
+	{ "address_handles", case_address_handles },
 };
 
 static const struct test_case *chosen;

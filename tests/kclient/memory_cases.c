@@ -3,6 +3,8 @@
 #include "kclient.h"
 
 #define MESSAGE_SIZE 3001
+/* A prime, so that an index that has wrapped finds another page. */
+#define SOURCE_PAGES 61
 
 static bool register_region(struct rig *rig)
 {
@@ -249,4 +251,38 @@ void case_dma_mr_with_remote_access(struct rig *rig)
 	mr->pd = rig->pd;
 	rig->dma_mr = mr;
 	check_dma_key_is_refused(rig, IB_WR_RDMA_WRITE, rig->source, rig->sink, mr->rkey);
+}
+
+static u8 *source_page(struct rig *rig, unsigned int index)
+{
+	return rig->source + index % SOURCE_PAGES * PAGE_SIZE;
+}
+
+/* The region shows the source's pages over and over, and its last page is read. */
+void case_largest_registration(struct rig *rig)
+{
+	unsigned int count = rig->device->attrs.max_fast_reg_page_list_len, i;
+	struct ib_reg_wr reg = { .wr.opcode = IB_WR_REG_MR, .access = IB_ACCESS_REMOTE_READ };
+	struct scatterlist *pages = kvcalloc(count, sizeof(*pages), GFP_KERNEL);
+	struct ib_mr *mr = ib_alloc_mr(rig->pd, IB_MR_TYPE_MEM_REG, count + 1);
+
+	if (CHECK(rig, PTR_ERR(mr) == -EINVAL))
+		mr = ib_alloc_mr(rig->pd, IB_MR_TYPE_MEM_REG, count);
+	rig->region.mr = mr;
+	if (CHECK(rig, pages && !IS_ERR(mr))) {
+		sg_init_table(pages, count);
+		for (i = 0; i < count; i++)
+			sg_set_buf(&pages[i], source_page(rig, i), PAGE_SIZE);
+		CHECK(rig, ib_dma_map_sg(rig->device, pages, count, DMA_TO_DEVICE) == count);
+		CHECK(rig, ib_map_mr_sg(mr, pages, count, NULL, PAGE_SIZE) == count);
+		reg.mr = mr;
+		reg.key = mr->rkey;
+		CHECK(rig, rig_succeeds(rig, rig_post(rig, rig->responder, &reg.wr)));
+		CHECK(rig, rig_succeeds(rig, rig_post_rdma(rig, IB_WR_RDMA_READ,
+							   rig_sge(rig, rig->sink, PAGE_SIZE),
+							   mr->iova + mr->length - PAGE_SIZE,
+							   mr->rkey)));
+		CHECK(rig, !memcmp(rig->sink, source_page(rig, count - 1), PAGE_SIZE));
+	}
+	kvfree(pages);
 }

@@ -142,3 +142,22 @@ void case_shared_receives(struct rig *rig)
 	for (; i < QUEUE_DEPTH; i++)
 		CHECK(rig, !completion_done(&receives[i]->done));
 }
+
+static void check_address_handle(struct rig *rig, u32 flags)
+{
+	struct ib_ah *ah = rdma_create_ah(rig->pd, &rig->address, flags);
+	struct rdma_ah_attr found;
+
+	if (!CHECK(rig, !IS_ERR(ah)))
+		return;
+	CHECK(rig, !rdma_query_ah(ah, &found) &&
+			   !memcmp(&found.grh.dgid, &rig->address.grh.dgid, sizeof(union ib_gid)));
+	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
+}
+
+/* The CM makes them where it cannot sleep. */
+void case_address_handles(struct rig *rig)
+{
+	check_address_handle(rig, RDMA_CREATE_AH_SLEEPABLE);
+	check_address_handle(rig, 0);
+}

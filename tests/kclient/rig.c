@@ -80,10 +80,11 @@ static int address_self(struct ib_device *device, int gid_index, struct rdma_ah_
 	return err;
 }
 
-static int connect_qp(struct ib_qp *qp, struct ib_qp *peer, int gid_index)
+static int connect_qp(struct rig *rig, struct ib_qp *qp, struct ib_qp *peer)
 {
 	struct ib_qp_attr attr = {
 		.port_num = PORT,
+		.ah_attr = rig->address,
 		.qp_access_flags =
 			IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 		.path_mtu = IB_MTU_1024,
@@ -104,7 +105,7 @@ static int connect_qp(struct ib_qp *qp, struct ib_qp *peer, int gid_index)
 		[IB_QPS_RTS] = IB_QP_SQ_PSN | IB_QP_MAX_QP_RD_ATOMIC | IB_QP_TIMEOUT |
 			       IB_QP_RETRY_CNT | IB_QP_RNR_RETRY,
 	};
-	int err = address_self(qp->device, gid_index, &attr.ah_attr);
+	int err = 0;
 
 	while (!err && attr.qp_state < IB_QPS_RTS) {
 		attr.qp_state++;
@@ -138,8 +139,9 @@ bool rig_open(struct rig *rig, int gid_index)
 	rig->responder = create_qp(rig, rig->srq);
 
 	return CHECK(rig, !IS_ERR(rig->requester) && !IS_ERR(rig->responder)) &&
-	       CHECK(rig, !connect_qp(rig->requester, rig->responder, gid_index)) &&
-	       CHECK(rig, !connect_qp(rig->responder, rig->requester, gid_index));
+	       CHECK(rig, !address_self(rig->device, gid_index, &rig->address)) &&
+	       CHECK(rig, !connect_qp(rig, rig->requester, rig->responder)) &&
+	       CHECK(rig, !connect_qp(rig, rig->responder, rig->requester));
 }
 
 void rig_close(struct rig *rig)

@@ -69,7 +69,8 @@ class Machine:
             cpu = f"{emulated},erms=off,fsrm=off"
             return ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", cpu]
         if self.accelerator == "kvm":
-            return ["-accel", "kvm", "-cpu", "host"]
+            # The scan for kernel pointers knows the addresses of four-level paging.
+            return ["-accel", "kvm", "-cpu", "host,la57=off"]
         return ["-accel", "tcg,thread=multi", "-cpu", emulated]
 
     def _kernel_command_line(self, node: int) -> str:

@@ -94,6 +94,36 @@ CASE(queues_count_against_the_cgroup)
 	CHECK(cgroup_bytes() - charged > pinned - (long)SLACK);
 }
 
+CASE(small_objects_count_against_the_cgroup)
+{
+	static const char *const names[] = { "context", "MR", "on-demand MR", "MW", "AH" };
+
+	enter_new_cgroup();
+	for (int i = 0; i < COUNT(names); i++) {
+		const struct kind *kind = kind_called(names[i]);
+		long charged = cgroup_bytes();
+
+		step("%s", kind->name);
+		/* Either count takes more than a MiB. */
+		for (int count = kind->charged ? 8000 : 200; count; count--)
+			CHECK(kind->create());
+		CHECK(cgroup_bytes() - charged > (long)SLACK / 2);
+	}
+}
+
+CASE(page_lists_count_against_the_cgroup)
+{
+	const size_t length = 4 * MIB, lists = 2 * SLACK / (length / PAGE * sizeof(void *));
+	struct buffer *buffer = buffer_unregistered(length);
+	long charged;
+
+	enter_new_cgroup();
+	charged = cgroup_bytes();
+	for (size_t i = 0; i < lists; i++)
+		CHECK(ibv_reg_mr(near->pd, buffer->bytes, length, ACCESS_ALL));
+	CHECK(cgroup_bytes() - charged > (long)SLACK);
+}
+
 /* Reading maps the zero page, so all that it costs is a page table for each piece. */
 CASE(paging_by_a_worker_counts_against_the_cgroup)
 {

@@ -11,6 +11,8 @@
 
 #include "objects.h"
 
+#define FAILSLAB "/sys/kernel/debug/failslab/"
+
 static int fail_nth, nth, refusals;
 static bool reached;
 
@@ -107,6 +109,61 @@ CASE(qp_modification)
 	}
 }
 
+/* An XRC QP is half of a connection, so it is only shown to reach RTS. */
+static void modify_xrc_qp(void)
+{
+	struct end *end = pair.a;
+
+	end->qp = kind->create();
+	CHECK(end->qp);
+	end_advance(end, target - 1);
+	end->attr.qp_state = target;
+	if (INJECT(ibv_modify_qp(end->qp, &end->attr,
+				 IBV_QP_STATE | required_attributes(qp_type, target))))
+		CHECK_EQ(end_query(end).qp_state, target - 1);
+	end_advance(end, IBV_QPS_RTS);
+	CHECK_OK(kind->destroy(end->qp));
+}
+
+CASE(xrc_qp_modification)
+{
+	pair = pair_create(IBV_QPT_RC);
+	for (qp_type = IBV_QPT_XRC_SEND; qp_type <= IBV_QPT_XRC_RECV; qp_type++) {
+		kind = kind_called(qp_type == IBV_QPT_XRC_SEND ? "XRC initiator" : "XRC target");
+		for (target = IBV_QPS_INIT; target <= IBV_QPS_RTS; target++)
+			at_each_step(kind->name, modify_xrc_qp);
+	}
+}
+
+/*
+ * The kernel retries a single failure here. The first number after loading needs several nodes
+ * of the table; this grants one, and the leak scan looks for it.
+ */
+CASE(memory_ends_within_the_table_of_qps)
+{
+	static const struct {
+		const char *path;
+		long value;
+	} settings[] = {
+		{ "/sys/kernel/slab/radix_tree_node/failslab", 1 },
+		{ FAILSLAB "cache-filter", 1 },
+		{ FAILSLAB "task-filter", 1 },
+		{ FAILSLAB "times", 1000 },
+		{ FAILSLAB "space", 1000 },
+		{ FAILSLAB "probability", 100 },
+		{ "/proc/self/make-it-fail", 1 },
+	};
+	void *qp;
+
+	kind = kind_called("RC QP");
+	for (int i = 0; i < COUNT(settings); i++)
+		write_number(settings[i].path, settings[i].value);
+	qp = kind->create();
+	for (int i = 0; i < COUNT(settings); i++)
+		write_number(settings[i].path, 0);
+	CHECK(!qp);
+}
+
 static void connect_to_new_queues(void)
 {
 	struct ibv_qp_init_attr_ex init = qp_defaults(far, IBV_QPT_RC);
@@ -122,13 +179,14 @@ static void resize_cq(void)
 	struct ibv_send_wr *wr = empty_send();
 	struct ibv_wc wc;
 	uint64_t id;
+	int refused;
 
 	connect_to_new_queues();
 	id = post_receive(pair.b, whole(pair.b->buffer));
 	execute(pair.a, wr);
-	INJECT(ibv_resize_cq(pair.b->init.recv_cq, 100));
+	refused = INJECT(ibv_resize_cq(pair.b->init.recv_cq, 100));
 	expect_received(pair.b, id, wr);
-	if (ibv_poll_cq(pair.b->init.recv_cq, 1, &wc) != -EIO)
+	if (!refused || ibv_poll_cq(pair.b->init.recv_cq, 1, &wc) != -EIO)
 		ping(pair);
 }
 
@@ -136,19 +194,20 @@ static void resize_srq(void)
 {
 	struct ibv_srq_attr attr = { .max_wr = 200 };
 	struct ibv_send_wr *wr = empty_send();
+	int refused, error;
 	struct span room;
 	uint64_t id;
-	int error;
 
 	connect_to_new_queues();
 	room = whole(pair.b->buffer);
 	id = post_receive(pair.b, room);
-	INJECT(ibv_modify_srq(pair.b->init.srq, &attr, IBV_SRQ_MAX_WR));
+	refused = INJECT(ibv_modify_srq(pair.b->init.srq, &attr, IBV_SRQ_MAX_WR));
 	execute(pair.a, wr);
 	expect_received(pair.b, id, wr);
 	error = try_post_receive(pair.b, ++id, &room, 1);
-	if (error == EIO)
+	if (refused && error == EIO)
 		return;
+	CHECK_OK(error);
 	execute(pair.a, wr);
 	expect_received(pair.b, id, wr);
 }
@@ -188,6 +247,19 @@ static void reregister(void)
 	CHECK_OK(ibv_dereg_mr(mr));
 }
 
+/* The right to write makes the driver pin the pages anew. */
+static void change_rights_and_pd(void)
+{
+	struct buffer *buffer = buffer_create(ibv_alloc_pd(far->context), PAGE, 0);
+	int changes = IBV_REREG_MR_CHANGE_ACCESS | IBV_REREG_MR_CHANGE_PD;
+
+	if (!INJECT(ibv_rereg_mr(buffer->mr, changes, far->pd, NULL, 0, ACCESS_ALL))) {
+		buffer_use_mr(buffer, buffer->mr);
+		transfer_every_kind(pair, span(pair.a->buffer, 0, PAGE), whole(buffer));
+	}
+	CHECK_OK(ibv_dereg_mr(buffer->mr));
+}
+
 static void prefetch(void)
 {
 	struct buffer *buffer = buffer_wrap(map_anonymous(2 * PAGE), 2 * PAGE);
@@ -208,6 +280,7 @@ CASE(region_changes)
 	pair = connected(IBV_QPT_RC);
 	pinned = pinned_kib();
 	at_each_step("reregister", reregister);
+	at_each_step("change rights and PD", change_rights_and_pd);
 	paging = IBV_ACCESS_ON_DEMAND;
 	at_each_step("reregister on demand", reregister);
 	at_each_step("prefetch", prefetch);

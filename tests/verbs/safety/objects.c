@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,17 @@ static void *create_context(void)
 static void *create_pd(void)
 {
 	return ibv_alloc_pd(near->context);
+}
+
+static void *create_domain(void)
+{
+	struct ibv_xrcd_init_attr init = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = -1,
+		.oflags = O_CREAT,
+	};
+
+	return ibv_open_xrcd(near->context, &init);
 }
 
 static void *create_cq(void)
@@ -92,6 +104,7 @@ CREATOR(mw, ibv_alloc_mw(near->pd, IBV_MW_TYPE_2))
 
 DESTROYER(close_device)
 DESTROYER(dealloc_pd)
+DESTROYER(close_xrcd)
 DESTROYER(destroy_cq)
 DESTROYER(destroy_srq)
 DESTROYER(destroy_qp)
@@ -102,6 +115,7 @@ DESTROYER(destroy_ah)
 static const struct kind table[] = {
 	{ "context", create_context, call_close_device, false },
 	{ "PD", create_pd, call_dealloc_pd, false },
+	{ "XRC domain", create_domain, call_close_xrcd, false },
 	{ "CQ", create_cq, call_destroy_cq, true },
 	{ "SRQ", create_srq, call_destroy_srq, true },
 	{ "XRC SRQ", create_xrc_srq, call_destroy_srq, true },

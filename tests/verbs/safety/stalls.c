@@ -13,6 +13,8 @@
 
 #define FAULTS_PER_USER 64
 #define STALLED_QPS 80
+#define FLOODED_QPS 600
+#define HELD_KIB (128 * 1024)
 #define SYSTEM_COLUMN 2
 #define DEAD_HOST "192.0.2.77"
 
@@ -40,13 +42,18 @@ static struct buffer *withheld(void)
 	return buffer;
 }
 
-static uint64_t faults_begun(void)
+static uint64_t counter(const char *name)
 {
 	char path[IBV_SYSFS_PATH_MAX + 64];
 
-	snprintf(path, sizeof(path), "%s/ports/1/hw_counters/page_faults",
-		 far->context->device->ibdev_path);
+	snprintf(path, sizeof(path), "%s/ports/1/hw_counters/%s", far->context->device->ibdev_path,
+		 name);
 	return proc_number(path, "", 0);
+}
+
+static uint64_t faults_begun(void)
+{
+	return counter("page_faults");
 }
 
 static struct ibv_send_wr *write_to(struct pair pair, struct span into)
@@ -124,6 +131,38 @@ CASE(a_slow_fault_keeps_no_region_or_qp)
 	CHECK_OK(ibv_close_device(far->context));
 	close(withholder);
 	CHECK_EQ(slow->bytes[0], 0);
+}
+
+static long available_kib(void)
+{
+	return proc_number("/proc/meminfo", "MemAvailable:", 0);
+}
+
+/* Short queues may use the whole allowance, and long ones only half. */
+CASE(waiting_packets_take_bounded_memory)
+{
+	static struct pair pairs[FLOODED_QPS];
+	struct pair other = connected(IBV_QPT_RC);
+	struct buffer *slow = withheld();
+	long before, taken;
+
+	for (int i = 0; i < FLOODED_QPS; i++) {
+		pairs[i] = connected(IBV_QPT_UD);
+		post_receive(pairs[i].b, whole(slow));
+	}
+	before = available_kib();
+	for (int i = 0; i < FLOODED_QPS; i++) {
+		struct span from = span(pairs[i].a->buffer, 0, KIB);
+		struct ibv_send_wr *wr = work(IBV_WR_SEND, from, NOTHING);
+
+		for (int sent = 0; sent < 256; sent++)
+			execute(pairs[i].a, wr);
+	}
+	taken = before - available_kib();
+	printf("%ld KiB taken, %lu packets dropped\n", taken, counter("drop_backlog"));
+	CHECK(counter("drop_backlog"));
+	CHECK(taken < HELD_KIB + HELD_KIB / 8);
+	ping(other);
 }
 
 CASE(a_dead_host_holds_up_no_datagrams)

@@ -21,7 +21,7 @@ struct holder {
 static struct srxe_held *hold(const struct srxe_packet *pkt, u32 room, struct sk_buff *skb,
 			      bool brief)
 {
-	u32 charge = sizeof(struct holder) + room + (skb ? skb->truesize : 0);
+	u32 charge = kmalloc_size_roundup(sizeof(struct holder) + room) + (skb ? skb->truesize : 0);
 	struct holder *holder = NULL;
 
 	if (atomic_add_return(charge, &held_bytes) <= (brief ? MAX_HELD_BYTES : MAX_HELD_BYTES / 2))

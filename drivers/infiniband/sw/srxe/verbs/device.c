@@ -262,6 +262,8 @@ static void srxe_dealloc_driver(struct ib_device *ibdev)
 	srxe_sockets_put(dev->sockets);
 	/* A packet may still be counting against a GID or QP that has just gone. */
 	synchronize_net();
+	xa_destroy(&dev->ahs);
+	xa_destroy(&dev->xrc_srqs);
 	free_percpu(dev->counters);
 	dev_put(dev->netdev);
 }

@@ -23,6 +23,8 @@ int srxe_qps_init(void)
 void srxe_qps_exit(void)
 {
 	rcu_barrier();
+	/* An insertion that ran out of memory leaves empty nodes. */
+	xa_destroy(&qps);
 }
 
 /* Under RCU. */
