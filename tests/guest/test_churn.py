@@ -7,7 +7,7 @@ from test_teardown import ENDLESS, VETH_REMOVALS, leftovers
 from verbs.network import LEFT, PRIVATE_ADDRESSES, over_veth
 from verbs.programs import TIMEOUT, check_traffic, start_traffic
 
-pytestmark = pytest.mark.soak
+pytestmark = [pytest.mark.soak, pytest.mark.cluster(guests=1)]
 
 ROUNDS = 200
 # Each leaves things as it found them. 576 is too small for the packets, and for IPv6.
