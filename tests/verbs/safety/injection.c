@@ -151,15 +151,18 @@ CASE(memory_ends_within_the_table_of_qps)
 		{ FAILSLAB "times", 1000 },
 		{ FAILSLAB "space", 1000 },
 		{ FAILSLAB "probability", 100 },
-		{ "/proc/self/make-it-fail", 1 },
 	};
+	int chosen = open("/proc/self/make-it-fail", O_WRONLY);
 	void *qp;
 
 	kind = kind_called("RC QP");
 	for (int i = 0; i < COUNT(settings); i++)
 		write_number(settings[i].path, settings[i].value);
+	CHECK_EQ(write(chosen, "1", 1), 1);
 	qp = kind->create();
-	for (int i = 0; i < COUNT(settings); i++)
+	CHECK_EQ(write(chosen, "0", 1), 1);
+	/* The filters go last. */
+	for (int i = COUNT(settings); i--;)
 		write_number(settings[i].path, 0);
 	CHECK(!qp);
 }
