@@ -148,7 +148,8 @@ static void check_address_handle(struct rig *rig, u32 flags)
 	struct ib_ah *ah = rdma_create_ah(rig->pd, &rig->address, flags);
 	struct rdma_ah_attr found;
 
-	if (!CHECK(rig, !IS_ERR(ah)))
+	CHECK(rig, !IS_ERR(ah));
+	if (IS_ERR(ah))
 		return;
 	CHECK(rig, !rdma_query_ah(ah, &found) &&
 			   !memcmp(&found.grh.dgid, &rig->address.grh.dgid, sizeof(union ib_gid)));
