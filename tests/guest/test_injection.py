@@ -59,6 +59,8 @@ def test_each_step_of_a_kernel_client(module_path, guest, case):  # noqa: F811
 def test_each_step_of_adding_a_link(guest, spacing):
     guest.run("modprobe srxe && ip link add dummy8 up type dummy")
     print(guest.run(f"{INJECT_SETUP} {spacing} link dummy8", 4 * TIMEOUT).stdout)
+    # The RDMA core loses the empty nodes of a failed insertion into its table of verbs.
+    check_for_leaks([guest], excused=r"radix_tree_insert\+.*\n *uapi_\w+\+.*\[ib_uverbs\]")
     guest.wait_until("! ss -Huan sport 4791 | grep .")
     check_safety_case("isolation.completions_*", on_dummy(guest, "srxe"))
 

@@ -4,7 +4,7 @@
 import pytest
 
 from verbs.network import ROCE_PORT, give_address, on_eth0, over_veth, set_shortcut
-from verbs.programs import cases_in, check_safety_case
+from verbs.programs import cases_in, check_safety_case, start_safety_case
 
 pytestmark = pytest.mark.cluster(guests=1, cpus=2)
 
@@ -22,6 +22,11 @@ def test_the_last_peer_reaches_no_new_connection(guest, scaled, shortcut, second
 
 def test_srq_is_resized_under_traffic(guest, scaled):
     check_safety_case("resize.*", on_eth0(guest, "srxe"), seconds=scaled(SECONDS))
+
+
+@pytest.mark.parametrize("case", cases_in("safety/farewells.c"))
+def test_sends_leave_before_a_destroy(guest, scaled, case):
+    start_safety_case(case, on_eth0(guest, "srxe"), seconds=scaled(SECONDS), patience=60).wait(180)
 
 
 @pytest.mark.parametrize("case", cases_in("safety/order.c"))

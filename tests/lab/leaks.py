@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """kmemleak's scan, in guests of the sanitizer kernel."""
 
+import re
 from collections.abc import Sequence
 
 from .errors import KernelWarning
@@ -23,10 +24,10 @@ SCAN = """set -e
     fi"""
 
 
-def check_for_leaks(guests: Sequence[Guest]) -> None:
-    """Raise if memory has leaked since the last check."""
+def check_for_leaks(guests: Sequence[Guest], excused: str | None = None) -> None:
+    """Raise if memory has leaked since the last check, unless its backtrace matches `excused`."""
     for job in [guest.start(SCAN) for guest in guests]:
-        if leaks := job.wait(SCAN_SECONDS).stdout:
-            report = "\n".join(leaks.splitlines()[:120])
-            count = leaks.count("unreferenced object")
-            raise KernelWarning(f"node {job.guest.node}: {count} objects leaked:\n{report}")
+        found = re.split(r"(?m)^(?=unreferenced object)", job.wait(SCAN_SECONDS).stdout)
+        if leaks := [leak for leak in found if leak and not (excused and re.search(excused, leak))]:
+            report = "\n".join("".join(leaks).splitlines()[:120])
+            raise KernelWarning(f"node {job.guest.node}: {len(leaks)} objects leaked:\n{report}")

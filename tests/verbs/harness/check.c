@@ -144,6 +144,14 @@ uint64_t proc_number(const char *file, const char *label, int column)
 }
 
 /* A 64-bit linear congruential generator, with its strong high half folded into the low one. */
+void run_only_on(int cpu)
+{
+	cpu_set_t only = { 0 };
+
+	CPU_SET(cpu, &only);
+	CHECK_OK(sched_setaffinity(0, sizeof(only), &only));
+}
+
 uint64_t random_next(uint64_t *state)
 {
 	*state = *state * 6364136223846793005ull + 1442695040888963407ull;

@@ -60,6 +60,7 @@ void linger(void);
 
 /* Calls @run(0) to @run(count - 1), each in a thread of its own, and waits for them all. */
 void in_parallel(void (*run)(int), int count);
+void run_only_on(int cpu);
 
 uint64_t random_next(uint64_t *state);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Hardware sends a QP's packets in order, whichever CPUs post them. This needs two CPUs. */
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "case.h"
@@ -37,10 +36,7 @@ static void check_round(void)
 
 static void take_turns(int cpu)
 {
-	cpu_set_t only = { 0 };
-
-	CPU_SET(cpu, &only);
-	CHECK_OK(sched_setaffinity(0, sizeof(only), &only));
+	run_only_on(cpu);
 	while (!finished) {
 		if (turn != cpu)
 			continue;
