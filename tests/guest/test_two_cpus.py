@@ -25,8 +25,11 @@ def test_srq_is_resized_under_traffic(guest, scaled):
 
 
 @pytest.mark.parametrize("case", cases_in("safety/farewells.c"))
-def test_sends_leave_before_a_destroy(guest, scaled, case):
-    start_safety_case(case, on_eth0(guest, "srxe"), seconds=scaled(SECONDS), patience=60).wait(180)
+@pytest.mark.parametrize("shortcut", [True, False], ids=["shortcut", "packets"])
+def test_sends_leave_before_a_destroy(guest, scaled, shortcut, case):
+    port = on_eth0(guest, "srxe")
+    set_shortcut(port, shortcut)
+    start_safety_case(case, port, seconds=scaled(SECONDS), patience=60).wait(180)
 
 
 @pytest.mark.parametrize("case", cases_in("safety/order.c"))
