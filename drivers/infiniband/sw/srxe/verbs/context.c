@@ -42,8 +42,8 @@ static void run_held(struct srxe_context *context)
 	claim_held(context, run);
 	spin_unlock(&context->lock);
 	srxe_run_end(run);
-	/* The lease's end may have claimed them first, and be running them on another CPU. */
-	while (!READ_ONCE(context->lease_until) && hrtimer_active(&context->timer))
+	/* The lease's end may be running them on another CPU, even if a new lease has begun. */
+	while (atomic_read_acquire(&context->lease_ending))
 		cpu_relax();
 }
 
@@ -83,6 +83,7 @@ static enum hrtimer_restart end_lease(struct hrtimer *timer)
 	if (renewed) {
 		hrtimer_set_expires(timer, context->lease_until);
 	} else {
+		atomic_set(&context->lease_ending, 1);
 		/* A full barrier: a poster sees the lease gone, or we see its entry. */
 		xchg(&context->held.ring->leased, 0);
 		claim_held(context, run);
@@ -90,6 +91,7 @@ static enum hrtimer_restart end_lease(struct hrtimer *timer)
 	}
 	spin_unlock(&context->lock);
 	srxe_run_end(run);
+	atomic_set_release(&context->lease_ending, 0);
 	return renewed ? HRTIMER_RESTART : HRTIMER_NORESTART;
 }
 

@@ -9,6 +9,7 @@ struct srxe_run;
 struct srxe_context {
 	struct ib_ucontext ib;
 	struct srxe_buffer *buffer;
+	atomic_t lease_ending;	/* set while the timer runs what was held */
 	spinlock_t lock;	/* taken with BH off; covers all below */
 	struct srxe_queue held;	/* the numbers of QPs whose doorbell is held back */
 	u64 lease_until;	/* 0 if the timer is not armed */
