@@ -105,10 +105,11 @@ def test_maxima_of_addresses(guest):
 
 
 def sample_memory(guest):
-    text = guest.run("""echo 3 >/proc/sys/vm/drop_caches
+    script = """echo 3 >/proc/sys/vm/drop_caches
         sleep 1
         echo 1 | tee /sys/kernel/slab/*/shrink /proc/sys/vm/stat_refresh >/dev/null
-        cat /proc/meminfo; grep foll_pin /proc/vmstat; grep count: /proc/zoneinfo""", TIMEOUT).stdout
+        cat /proc/meminfo; grep foll_pin /proc/vmstat; grep count: /proc/zoneinfo"""
+    text = guest.run(script, TIMEOUT).stdout
 
     def total(names):
         return sum(map(int, re.findall(rf"(?m)^ *(?:{names}):? +(\d+)", text)))
