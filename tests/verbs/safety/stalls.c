@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "case.h"
+#include "objects.h"
 
 #define FAULTS_PER_USER 64
 #define STALLED_QPS 80
@@ -131,6 +131,44 @@ CASE(a_slow_fault_keeps_no_region_or_qp)
 	CHECK_OK(ibv_close_device(far->context));
 	close(withholder);
 	CHECK_EQ(slow->bytes[0], 0);
+}
+
+static struct ibv_mr *moving;
+static struct buffer *destination;
+static struct ibv_mw *window;
+static struct pair binder;
+
+static void move_or_bind(int binds)
+{
+	struct ibv_mw_bind bind = { .send_flags = IBV_SEND_SIGNALED };
+	struct uffd_msg fault;
+
+	if (!binds) {
+		CHECK_OK(ibv_rereg_mr(moving, IBV_REREG_MR_CHANGE_TRANSLATION, NULL,
+				      destination->bytes, PAGE, 0));
+		return;
+	}
+	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
+	bind.bind_info = (struct ibv_mw_bind_info){ moving, (uintptr_t)moving->addr, PAGE,
+						    IBV_ACCESS_REMOTE_READ };
+	CHECK_OK(ibv_bind_mw(binder.b->qp, window, &bind));
+	expect_status(binder.b, binder.b->init.send_cq, 0, IBV_WC_MW_BIND_ERR);
+	close(withholder);
+}
+
+/* A window would keep the old region and its key alive, out of the process's reach. */
+CASE(a_region_that_is_being_replaced_takes_no_window)
+{
+	long pinned;
+
+	binder = connected(IBV_QPT_RC);
+	destination = withheld();
+	window = ibv_alloc_mw(far->pd, IBV_MW_TYPE_1);
+	pinned = pinned_kib();
+	moving = buffer_create(far->pd, PAGE, ACCESS_ALL | IBV_ACCESS_MW_BIND)->mr;
+	in_parallel(move_or_bind, 2);
+	CHECK_OK(ibv_dereg_mr(moving));
+	CHECK_EQ(pinned_kib(), pinned);
 }
 
 static long available_kib(void)
