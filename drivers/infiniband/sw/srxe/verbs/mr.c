@@ -136,35 +136,56 @@ static struct ib_mr *srxe_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 	return register_user(pd, start, length, iova, access);
 }
 
-/* The core swaps in a new region if we return one, and then deregisters the old. */
+/* Returns false, and changes nothing, if a window is bound to the region. */
+static bool change_rights(struct srxe_mr *mr, struct ib_pd *pd, int access)
+{
+	bool busy;
+
+	srxe_key_lock(&mr->key);
+	busy = atomic_read(&mr->windows);
+	if (!busy) {
+		mr->key.access = access;
+		mr->key.pd = pd;
+	}
+	srxe_key_unlock(&mr->key);
+	return !busy;
+}
+
+/*
+ * The core swaps in the region that this returns, and cannot cope if deregistering @old then
+ * fails. So no window may be bound to that meanwhile.
+ */
+static struct ib_mr *replace(struct srxe_mr *old, struct ib_pd *pd, u64 start, u64 length, u64 iova,
+			     int access)
+{
+	int old_access = old->key.access;
+	struct ib_mr *new;
+
+	if (!change_rights(old, old->ib.pd, old_access & ~IB_ACCESS_MW_BIND))
+		return ERR_PTR(-EBUSY);
+	new = register_user(pd, start, length, iova, access);
+	if (IS_ERR(new))
+		change_rights(old, old->ib.pd, old_access);
+	return new;
+}
+
 static struct ib_mr *srxe_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
 					u64 iova, int access, struct ib_pd *pd,
 					struct ib_udata *udata)
 {
 	struct srxe_mr *mr = to_srxe_mr(ibmr);
 	struct srxe_key *key = &mr->key;
-	bool busy;
 
 	srxe_release_held_requests(ibmr->pd);
-	if (atomic_read(&mr->windows))
-		return ERR_PTR(-EBUSY);
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = key->access;
 	if (flags & IB_MR_REREG_TRANS)
-		return register_user(pd, start, length, iova, access);
+		return replace(mr, pd, start, length, iova, access);
 	if ((access ^ key->access) & (IB_ACCESS_ON_DEMAND | IB_ZERO_BASED) ||
 	    (mr->umem && ib_access_writable(access) && !mr->umem->writable))
-		return register_user(pd, mr->umem ? mr->umem->address : key->origin, key->length,
-				     key->iova, access);
-
-	srxe_key_lock(key);
-	busy = atomic_read(&mr->windows);
-	if (!busy) {
-		key->access = access;
-		key->pd = pd;
-	}
-	srxe_key_unlock(key);
-	return busy ? ERR_PTR(-EBUSY) : NULL;
+		return replace(mr, pd, mr->umem ? mr->umem->address : key->origin, key->length,
+			       key->iova, access);
+	return change_rights(mr, pd, access) ? NULL : ERR_PTR(-EBUSY);
 }
 
 static int srxe_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
