@@ -143,7 +143,6 @@ uint64_t proc_number(const char *file, const char *label, int column)
 	return number;
 }
 
-/* A 64-bit linear congruential generator, with its strong high half folded into the low one. */
 void run_only_on(int cpu)
 {
 	cpu_set_t only = { 0 };
@@ -152,6 +151,7 @@ void run_only_on(int cpu)
 	CHECK_OK(sched_setaffinity(0, sizeof(only), &only));
 }
 
+/* A 64-bit linear congruential generator, with its strong high half folded into the low one. */
 uint64_t random_next(uint64_t *state)
 {
 	*state = *state * 6364136223846793005ull + 1442695040888963407ull;

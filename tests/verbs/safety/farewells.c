@@ -4,6 +4,7 @@
  * doorbell back is just then ending on another CPU. This needs two CPUs.
  */
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "../../../uapi/rdma/srxe-abi.h"
 #include "case.h"
@@ -36,6 +37,8 @@ static void end_stream(void)
 	destroy_and_replace();
 	for (int i = 0; i <= STREAM; i++)
 		CHECK_OK(next_completion(pair.b->init.recv_cq).status);
+	/* Lets this CPU's lease and packets end. A send that waits behind them may fail. */
+	usleep(2 * SRXE_LEASE_NS / 1000);
 }
 
 static void take_turns(int cpu)

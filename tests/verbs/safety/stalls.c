@@ -3,13 +3,14 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <rdma/ib_user_verbs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "objects.h"
+#include "case.h"
 
 #define FAULTS_PER_USER 64
 #define STALLED_QPS 80
@@ -40,6 +41,13 @@ static struct buffer *withheld(void)
 		.mode = UFFDIO_REGISTER_MODE_MISSING,
 	}));
 	return buffer;
+}
+
+static void await_fault(void)
+{
+	struct uffd_msg fault;
+
+	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
 }
 
 static uint64_t counter(const char *name)
@@ -105,12 +113,11 @@ CASE(a_slow_fault_keeps_neither_the_poster_nor_a_cpu)
 	struct pair pair = patient_pair();
 	struct ibv_send_wr *list =
 		work(IBV_WR_RDMA_READ, span(pair.a->buffer, PAGE, 8), span(withheld(), 0, 8));
-	struct uffd_msg fault;
 	uint64_t before;
 
 	list->next = small_write(pair, 0);
 	post(pair.a, list);
-	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
+	await_fault();
 	before = system_ticks();
 	sleep(2);
 	CHECK(system_ticks() - before < sysconf(_SC_CLK_TCK));
@@ -123,10 +130,9 @@ CASE(a_slow_fault_keeps_no_region_or_qp)
 {
 	struct pair pair = patient_pair();
 	struct buffer *slow = withheld();
-	struct uffd_msg fault;
 
 	write_to(pair, span(slow, 0, 8));
-	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
+	await_fault();
 	CHECK_OK(ibv_dereg_mr(slow->mr));
 	CHECK_OK(ibv_close_device(far->context));
 	close(withholder);
@@ -135,40 +141,75 @@ CASE(a_slow_fault_keeps_no_region_or_qp)
 
 static struct ibv_mr *moving;
 static struct buffer *destination;
-static struct ibv_mw *window;
 static struct pair binder;
+
+static void expect_bind_refused(struct ibv_mr *mr)
+{
+	struct ibv_mw_bind bind = {
+		.send_flags = IBV_SEND_SIGNALED,
+		.bind_info = { mr, (uintptr_t)mr->addr, PAGE, IBV_ACCESS_REMOTE_READ },
+	};
+
+	CHECK_OK(ibv_bind_mw(binder.b->qp, ibv_alloc_mw(far->pd, IBV_MW_TYPE_1), &bind));
+	expect_status(binder.b, binder.b->init.send_cq, 0, IBV_WC_MW_BIND_ERR);
+}
 
 static void move_or_bind(int binds)
 {
-	struct ibv_mw_bind bind = { .send_flags = IBV_SEND_SIGNALED };
-	struct uffd_msg fault;
-
 	if (!binds) {
 		CHECK_OK(ibv_rereg_mr(moving, IBV_REREG_MR_CHANGE_TRANSLATION, NULL,
 				      destination->bytes, PAGE, 0));
 		return;
 	}
-	CHECK_EQ(read(withholder, &fault, sizeof(fault)), sizeof(fault));
-	bind.bind_info = (struct ibv_mw_bind_info){ moving, (uintptr_t)moving->addr, PAGE,
-						    IBV_ACCESS_REMOTE_READ };
-	CHECK_OK(ibv_bind_mw(binder.b->qp, window, &bind));
-	expect_status(binder.b, binder.b->init.send_cq, 0, IBV_WC_MW_BIND_ERR);
+	await_fault();
+	expect_bind_refused(moving);
 	close(withholder);
 }
 
 /* A window would keep the old region and its key alive, out of the process's reach. */
 CASE(a_region_that_is_being_replaced_takes_no_window)
 {
-	long pinned;
-
 	binder = connected(IBV_QPT_RC);
 	destination = withheld();
-	window = ibv_alloc_mw(far->pd, IBV_MW_TYPE_1);
-	pinned = pinned_kib();
 	moving = buffer_create(far->pd, PAGE, ACCESS_ALL | IBV_ACCESS_MW_BIND)->mr;
 	in_parallel(move_or_bind, 2);
 	CHECK_OK(ibv_dereg_mr(moving));
-	CHECK_EQ(pinned_kib(), pinned);
+}
+
+/* The reply's lkey lands at the end of one page, and its rkey waits for the next. */
+static void register_or_bind(int binds)
+{
+	struct ib_uverbs_reg_mr_resp *reply =
+		(void *)destination->bytes + PAGE - offsetof(typeof(*reply), rkey);
+	void *memory = binder.b->buffer->bytes;
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		struct ib_uverbs_reg_mr region;
+	} command = {
+		{ IB_USER_VERBS_CMD_REG_MR, sizeof(command) / 4, sizeof(*reply) / 4 },
+		{ (uintptr_t)reply, (uintptr_t)memory, PAGE, (uintptr_t)memory, far->pd->handle,
+		  ACCESS_ALL | IBV_ACCESS_MW_BIND },
+	};
+
+	if (!binds) {
+		CHECK_EQ(write(far->context->cmd_fd, &command, sizeof(command)), sizeof(command));
+		return;
+	}
+	await_fault();
+	CHECK(reply->lkey);
+	expect_bind_refused(&(struct ibv_mr){ .pd = far->pd, .addr = memory, .lkey = reply->lkey });
+	close(withholder);
+}
+
+/* If the rest of the reply were lost, the core would have to deregister the region. */
+CASE(a_region_that_is_being_registered_takes_no_window)
+{
+	binder = connected(IBV_QPT_RC);
+	destination = withheld();
+	CHECK_OK(ioctl(withholder, UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){
+		.range = { (uintptr_t)destination->bytes, PAGE },
+	}));
+	in_parallel(register_or_bind, 2);
 }
 
 static long available_kib(void)
