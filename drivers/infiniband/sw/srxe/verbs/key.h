@@ -49,6 +49,7 @@ struct srxe_mr {
 	struct srxe_key key;
 	void **pages;
 	u8 page_shift;
+	bool is_replacement;	/* its ib.uobject is then that of the region that has gone */
 	struct ib_umem *umem;
 	struct srxe_odp *odp;
 	atomic_t windows;

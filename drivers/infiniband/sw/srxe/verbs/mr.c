@@ -166,6 +166,8 @@ static struct ib_mr *replace(struct srxe_mr *old, struct ib_pd *pd, u64 start, u
 	new = register_user(pd, start, length, iova, access);
 	if (IS_ERR(new))
 		change_rights(old, old->ib.pd, old_access);
+	else
+		to_srxe_mr(new)->is_replacement = true;
 	return new;
 }
 

@@ -18,6 +18,14 @@ void srxe_mw_unbind(struct srxe_key *window)
 	window->valid = false;
 }
 
+/* Until then the core may abort the registration, and warns if a window prevents that. */
+static bool is_committed(const struct srxe_mr *mr)
+{
+	const struct ib_uobject *uobject = READ_ONCE(mr->ib.uobject);
+
+	return mr->is_replacement || (uobject && !list_empty(&uobject->list));
+}
+
 /* Checks the region that a bind names and counts the window against it. */
 static enum srxe_cause pin_region(const void *pd, const struct srxe_send_wqe *wqe,
 				  struct srxe_mr **mr, u64 *origin)
@@ -32,6 +40,8 @@ static enum srxe_cause pin_region(const void *pd, const struct srxe_send_wqe *wq
 		needed |= IB_ACCESS_LOCAL_WRITE;
 	read_lock(&region->lock);
 	cause = srxe_key_check(region, wqe->bind.lkey, pd, needed);
+	if (!cause && !is_committed(region->mr))
+		cause = SRXE_CAUSE_KEY_UNKNOWN;
 	if (!cause && !srxe_key_covers(region, wqe->addr, wqe->bind.length))
 		cause = SRXE_CAUSE_KEY_RANGE;
 	if (!cause) {
