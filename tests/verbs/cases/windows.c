@@ -233,3 +233,20 @@ CASE(bound_window_holds_its_mr_until_it_is_freed)
 		CHECK_OK(ibv_dereg_mr(window.memory->mr));
 	}
 }
+
+CASE(mr_takes_a_window_after_a_refused_or_a_finished_move)
+{
+	struct window window = window_create(IBV_MW_TYPE_1);
+	struct buffer *memory = window.memory;
+	int move = IBV_REREG_MR_CHANGE_TRANSLATION;
+
+	CHECK(ibv_rereg_mr(memory->mr, move, NULL, (void *)PAGE, PAGE, 0));
+	use(&window, bind_window(&window));
+	CHECK(ibv_rereg_mr(memory->mr, move, NULL, memory->bytes, memory->length, 0));
+	CHECK_OK(ibv_dealloc_mw(window.mw));
+
+	CHECK_OK(ibv_rereg_mr(memory->mr, move, NULL, memory->bytes, memory->length, 0));
+	buffer_use_mr(memory, memory->mr);
+	window.mw = ibv_alloc_mw(far->pd, IBV_MW_TYPE_1);
+	use(&window, bind_window(&window));
+}
