@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,12 +144,29 @@ uint64_t proc_number(const char *file, const char *label, int column)
 	return number;
 }
 
-void run_only_on(int cpu)
+static void (*turns[2])(void);
+static atomic_int turn;
+
+static void take_turns(int cpu)
 {
 	cpu_set_t only = { 0 };
 
 	CPU_SET(cpu, &only);
 	CHECK_OK(sched_setaffinity(0, sizeof(only), &only));
+	while (turn >= 0) {
+		if (turn != cpu)
+			continue;
+		turns[cpu]();
+		turn = cpu && !time_remains() ? -1 : !cpu;
+	}
+}
+
+void alternate_cpus(void (*first)(void), void (*second)(void))
+{
+	turns[0] = first;
+	turns[1] = second;
+	turn = 0;
+	in_parallel(take_turns, 2);
 }
 
 /* A 64-bit linear congruential generator, with its strong high half folded into the low one. */

@@ -60,7 +60,8 @@ void linger(void);
 
 /* Calls @run(0) to @run(count - 1), each in a thread of its own, and waits for them all. */
 void in_parallel(void (*run)(int), int count);
-void run_only_on(int cpu);
+/* Calls @first on CPU 0 and then @second on CPU 1, again and again while time remains. */
+void alternate_cpus(void (*first)(void), void (*second)(void));
 
 uint64_t random_next(uint64_t *state);
 

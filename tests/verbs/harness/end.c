@@ -39,17 +39,23 @@ struct ibv_srq *srq_create(struct host *host, uint32_t entries, uint32_t sges)
 	return srq;
 }
 
-struct ibv_xrcd *domain_open(struct host *host, int fd)
+struct ibv_xrcd *try_domain_open(struct host *host, int fd)
 {
 	struct ibv_xrcd_init_attr init = {
 		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
 		.fd = fd,
 		.oflags = O_CREAT,
 	};
+
+	return ibv_open_xrcd(host->context, &init);
+}
+
+struct ibv_xrcd *domain_open(struct host *host, int fd)
+{
 	struct ibv_xrcd *domain;
 
 	require(host->limits.device_cap_flags & IBV_DEVICE_XRC, "XRC");
-	domain = ibv_open_xrcd(host->context, &init);
+	domain = try_domain_open(host, fd);
 	CHECK(domain);
 	return domain;
 }

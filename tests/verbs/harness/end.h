@@ -31,6 +31,7 @@ struct ibv_cq *cq_create(struct host *host, int entries, struct ibv_comp_channel
 struct ibv_srq *srq_create(struct host *host, uint32_t entries, uint32_t sges);
 /* Opens the XRC domain that belongs to @fd, or a private one for -1. */
 struct ibv_xrcd *domain_open(struct host *host, int fd);
+struct ibv_xrcd *try_domain_open(struct host *host, int fd);
 struct ibv_qp_init_attr_ex qp_defaults(struct host *host, enum ibv_qp_type type);
 struct end *end_create_from(struct host *host, struct ibv_qp_init_attr_ex init);
 struct end *end_create(struct host *host, enum ibv_qp_type type);

@@ -3,7 +3,6 @@
  * What was posted leaves before its QP or address handle goes, also if the lease that held its
  * doorbell back is just then ending on another CPU. This needs two CPUs.
  */
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include "../../../uapi/rdma/srxe-abi.h"
@@ -13,8 +12,6 @@
 
 static struct pair pair;
 static void (*destroy_and_replace)(void);
-static atomic_int turn;
-static atomic_bool finished;
 
 static void post_stream(void)
 {
@@ -41,28 +38,12 @@ static void end_stream(void)
 	usleep(2 * SRXE_LEASE_NS / 1000);
 }
 
-static void take_turns(int cpu)
-{
-	run_only_on(cpu);
-	while (!finished) {
-		if (turn != cpu)
-			continue;
-		if (cpu) {
-			end_stream();
-			finished = !time_remains();
-		} else {
-			post_stream();
-		}
-		turn = !cpu;
-	}
-}
-
 static void race(void (*ending)(void))
 {
 	pair = connected(IBV_QPT_UD);
 	ping(pair);
 	destroy_and_replace = ending;
-	in_parallel(take_turns, 2);
+	alternate_cpus(post_stream, end_stream);
 }
 
 static void replace_address_handle(void)

@@ -82,21 +82,27 @@ CASE(creation)
 static enum ibv_qp_type qp_type;
 static enum ibv_qp_state target;
 
+static void try_step_to_target(struct end *end)
+{
+	int mask = IBV_QP_STATE | required_attributes(qp_type, target);
+
+	end_advance(end, target - 1);
+	end->attr.qp_state = target;
+	if (INJECT(ibv_modify_qp(end->qp, &end->attr, mask)))
+		CHECK_EQ(end_query(end).qp_state, target - 1);
+}
+
 /* A new QP each time, since some of what a modification allocates stays for the next. */
 static void modify_qp(void)
 {
 	struct end *end = pair.a;
-	int mask = IBV_QP_STATE | required_attributes(qp_type, target);
 
 	CHECK_OK(ibv_destroy_qp(end->qp));
 	end->qp = ibv_create_qp_ex(near->context, &end->init);
 	CHECK(end->qp);
 	end_move(pair.b, IBV_QPS_RESET);
 	pair_of(end, pair.b);
-	end_advance(end, target - 1);
-	end->attr.qp_state = target;
-	if (INJECT(ibv_modify_qp(end->qp, &end->attr, mask)))
-		CHECK_EQ(end_query(end).qp_state, target - 1);
+	try_step_to_target(end);
 	ping(pair_connect(pair));
 }
 
@@ -116,11 +122,7 @@ static void modify_xrc_qp(void)
 
 	end->qp = kind->create();
 	CHECK(end->qp);
-	end_advance(end, target - 1);
-	end->attr.qp_state = target;
-	if (INJECT(ibv_modify_qp(end->qp, &end->attr,
-				 IBV_QP_STATE | required_attributes(qp_type, target))))
-		CHECK_EQ(end_query(end).qp_state, target - 1);
+	try_step_to_target(end);
 	end_advance(end, IBV_QPS_RTS);
 	CHECK_OK(kind->destroy(end->qp));
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,17 +21,6 @@ static void *create_context(void)
 static void *create_pd(void)
 {
 	return ibv_alloc_pd(near->context);
-}
-
-static void *create_domain(void)
-{
-	struct ibv_xrcd_init_attr init = {
-		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
-		.fd = -1,
-		.oflags = O_CREAT,
-	};
-
-	return ibv_open_xrcd(near->context, &init);
 }
 
 static void *create_cq(void)
@@ -85,6 +73,7 @@ static void *create_ah(void)
 		return call;             \
 	}
 
+CREATOR(domain, try_domain_open(near, -1))
 CREATOR(srq, create_srq_of(IBV_SRQT_BASIC))
 CREATOR(xrc_srq, create_srq_of(IBV_SRQT_XRC))
 CREATOR(rc_qp, create_qp_of(IBV_QPT_RC, NULL))
