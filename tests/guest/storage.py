@@ -131,8 +131,13 @@ class Fio:
         wait_until(progressed, "fio to make progress")
 
     def stop(self):
-        """Returns the report of each job."""
+        """Only for jobs that still run: while fio ends, its signal handler can deadlock in malloc."""
+        assert self.process.poll() is None, f"fio ended: {self.process.wait(check=False)}"
         self.process.kill(signal.SIGINT)
+        return self.wait()
+
+    def wait(self):
+        """Returns the report of each job."""
         result = self.process.wait(timeout=PATIENCE, check=False)
         self.messages = result.stderr
         report = self.node.run(f"cat {self.REPORT}").stdout

@@ -268,8 +268,8 @@ def delete_link_under_io(stack, node):
             fio = cleanup.enter_context(running_fio(stack.initiator, disk, "psync"))
             node.run(f"rdma link del {node.device.name}")
             assert not node.run("ls /sys/class/infiniband").stdout
-        # I/O may fail once the disk is gone, but it must end, and never with wrong data.
-        assert errno.EILSEQ not in [job["error"] for job in fio.stop()], fio.messages
+        # Once the disk is gone each job must end with an error, and never with wrong data.
+        assert not {0, errno.EILSEQ} & {job["error"] for job in fio.wait()}, fio.messages
     node.add_link()
 
 

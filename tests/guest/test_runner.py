@@ -169,7 +169,7 @@ def test_kill_ends_one_job_with_all_it_started(guest):
     assert doomed.wait(check=False).returncode == -signal.SIGKILL
     guest.wait_until("! pgrep -fx 'sleep 1001'")
     assert spared.poll() is None
-    with pytest.raises(CommandTimeout):
+    with pytest.raises(CommandTimeout, match=r"--- threads\n.*\n *\d+ S\S* +sleep +\w*nanosleep"):
         spared.wait(timeout=0.1)
     guest.wait_until("! pgrep -fx 'sleep 1002'")
 

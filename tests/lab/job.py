@@ -47,8 +47,10 @@ class Job:
     def wait(self, timeout: float | None = 60, check: bool = True) -> Result:
         """Wait for the end. A command that runs out of time is killed."""
         if not self.guest.wait_for(self.reply, timeout):
+            threads = self.guest.ask("threads", target=self.reply.number).stdout
             self.kill()
-            raise CommandTimeout(self._describe(f"still running after {timeout} s"))
+            outcome = self._describe(f"still running after {timeout} s")
+            raise CommandTimeout(f"{outcome}\n--- threads\n{tail(threads.decode(errors='replace'))}")
         status = self.reply.returncode
         assert status is not None
         if check and status:

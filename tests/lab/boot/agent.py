@@ -97,6 +97,11 @@ class Agent:
                 continue
         self.send(job=job, returncode=0)
 
+    def threads(self, job, target):
+        """Say where each thread of a job waits. Not with arguments, which take its memory's lock."""
+        columns = "tid,stat,comm,wchan:32"
+        self.start(job, f"exec ps -L -s {self.sessions[target]} -o {columns}")
+
     def kernel_log(self, job):
         records = []
         while True:
