@@ -24,6 +24,7 @@ HOGS = [*cases_in("safety/hogs.c"), "large.read_of_2_gib"]
 # On the instruction clock, which runs at a nanosecond an instruction.
 LONGEST_HOLD_US = 5000
 SLOWEST_MESSAGE_US = 100_000
+LEAST_SHARE_PERCENT = 15
 ALLOWED_GROWTH_KIB = {"objects": 4096, "pages": 16384, "pinned": 4}
 
 
@@ -81,6 +82,16 @@ def test_no_cpu_is_held(guest, scaled, path):
     delays = {hog: run_beside_a_bystander(hog, ports, scaled(3)) for hog in HOGS}
     for slowest, held in delays.values():
         assert slowest < SLOWEST_MESSAGE_US and held < LONGEST_HOLD_US, delays
+
+
+@pytest.mark.no_sanitizer
+@pytest.mark.cluster(guests=1, cpus=1, icount=True)
+@pytest.mark.parametrize("path", ["shortcut", "loopback"])
+def test_others_keep_a_share_of_the_cpu(guest, path):
+    case = "hogs.many_rnr_loops_beside_a_computation"
+    output = check_safety_case(case, *ports_on(path, guest), seconds=1)
+    print(output)
+    assert int(re.search(r"kept (\d+)%", output)[1]) >= LEAST_SHARE_PERCENT
 
 
 @pytest.mark.no_sanitizer

@@ -47,7 +47,7 @@ struct srxe_cursor {
 	bool write;
 };
 
-extern struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
+extern struct workqueue_struct *srxe_event_workqueue, *srxe_slow_workqueue;
 DECLARE_PER_CPU(struct srxe_run, srxe_runs);
 
 /* side.c */

@@ -20,8 +20,8 @@ enum ownership {
 	QUEUED	= 1 << 3,	/* owned by the worker or doorbell that clears this */
 };
 
-struct workqueue_struct *srxe_workqueue, *srxe_slow_workqueue;
-static struct workqueue_struct *cpu_workqueue;
+struct workqueue_struct *srxe_event_workqueue, *srxe_slow_workqueue;
+static struct workqueue_struct *side_workqueue, *cpu_workqueue;
 static atomic_t returning;	/* works on cpu_workqueue */
 DEFINE_PER_CPU(struct srxe_run, srxe_runs);
 
@@ -213,7 +213,7 @@ static void mark_queued(struct srxe_side *side)
 static void pass_to_worker(struct srxe_side *side)
 {
 	mark_queued(side);
-	if (!queue_work(srxe_workqueue, &side->work))
+	if (!queue_work(side_workqueue, &side->work))
 		srxe_qp_put(srxe_side_qp(side));
 }
 
@@ -414,12 +414,16 @@ int srxe_engine_init(void)
 
 	for_each_possible_cpu(cpu)
 		INIT_LIST_HEAD(&per_cpu_ptr(&srxe_runs, cpu)->ready);
-	/* NFS and NVMe write back through us when memory is short. */
-	srxe_workqueue = alloc_workqueue("srxe", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	/*
+	 * NFS and NVMe write back through us when memory is short. Sides never sleep, so more
+	 * workers than CPUs would only crowd out the programs.
+	 */
+	side_workqueue = alloc_workqueue("srxe", WQ_UNBOUND | WQ_MEM_RECLAIM, num_online_cpus());
 	cpu_workqueue = alloc_workqueue("srxe_cpu", WQ_PERCPU | WQ_MEM_RECLAIM, 0);
+	srxe_event_workqueue = alloc_workqueue("srxe_event", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	/* Page faults can wait for I/O that goes through srxe itself. */
 	srxe_slow_workqueue = alloc_workqueue("srxe_slow", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	if (srxe_workqueue && cpu_workqueue && srxe_slow_workqueue)
+	if (side_workqueue && cpu_workqueue && srxe_event_workqueue && srxe_slow_workqueue)
 		return 0;
 	srxe_engine_exit();
 	return -ENOMEM;
@@ -427,7 +431,9 @@ int srxe_engine_init(void)
 
 void srxe_engine_exit(void)
 {
-	struct workqueue_struct *all[] = { srxe_slow_workqueue, srxe_workqueue, cpu_workqueue };
+	struct workqueue_struct *all[] = {
+		srxe_slow_workqueue, side_workqueue, cpu_workqueue, srxe_event_workqueue
+	};
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(all); i++)

@@ -30,5 +30,5 @@ void srxe_events_raise(struct srxe_events *events, enum ib_event_type type)
 		return;
 	}
 	set_bit(type, &events->pending);
-	queue_work(srxe_workqueue, &events->work);
+	queue_work(srxe_event_workqueue, &events->work);
 }
