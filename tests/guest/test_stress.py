@@ -24,7 +24,9 @@ HOGS = [*cases_in("safety/hogs.c"), "large.read_of_2_gib"]
 # On the instruction clock, which runs at a nanosecond an instruction.
 LONGEST_HOLD_US = 5000
 SLOWEST_MESSAGE_US = 100_000
-LEAST_SHARE_PERCENT = 15
+LEAST_SHARE_PERCENT = 25
+LEAST_SHARE_BESIDE_PACKETS_PERCENT = 5
+SLOWEST_DESTROY_US = 1000
 ALLOWED_GROWTH_KIB = {"objects": 4096, "pages": 16384, "pinned": 4}
 
 
@@ -86,12 +88,17 @@ def test_no_cpu_is_held(guest, scaled, path):
 
 @pytest.mark.no_sanitizer
 @pytest.mark.cluster(guests=1, cpus=1, icount=True)
+@pytest.mark.parametrize("case", cases_in("safety/crowds.c"))
 @pytest.mark.parametrize("path", ["shortcut", "loopback"])
-def test_others_keep_a_share_of_the_cpu(guest, path):
-    case = "hogs.many_rnr_loops_beside_a_computation"
-    output = check_safety_case(case, *ports_on(path, guest), seconds=1)
+def test_a_crowd_leaves_a_share_of_the_cpu(guest, path, case):
+    output = check_safety_case(case, *ports_on(path, guest))
     print(output)
-    assert int(re.search(r"kept (\d+)%", output)[1]) >= LEAST_SHARE_PERCENT
+    kept, destroy = map(int, re.search(r"kept (\d+)%.* (\d+) us", output).groups())
+    if (path, case) == ("loopback", "crowds.of_streams"):
+        # The kernel polls for packets at the end of each interrupt, whatever task that delays.
+        assert kept >= LEAST_SHARE_BESIDE_PACKETS_PERCENT
+    else:
+        assert kept >= LEAST_SHARE_PERCENT and destroy < SLOWEST_DESTROY_US
 
 
 @pytest.mark.no_sanitizer

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
 #include "case.h"
 
@@ -17,7 +16,6 @@
 #define BATCH 256
 #define DEEP 8192
 #define READERS 48
-#define RNR_LOOPS 128
 
 static void beside_another_qp(void (*load)(void))
 {
@@ -50,39 +48,6 @@ CASE(endless_rnr_loop)
 	beside_another_qp(expect_still_waiting);
 	expect_delivered(pairs[0].b, post_receive(pairs[0].b, whole(pairs[0].b->buffer)), wr,
 			 whole(pairs[0].b->buffer), from);
-}
-
-static uint64_t work_done(void)
-{
-	uint64_t rounds = 0, until = now_ns() + 200 * 1000 * 1000;
-
-	while (now_ns() < until)
-		rounds++;
-	return rounds;
-}
-
-/* A thread that sleeps is favoured when it wakes. One that computes has only its share. */
-CASE(many_rnr_loops_beside_a_computation)
-{
-	static struct pair loops[RNR_LOOPS];
-	uint64_t undisturbed, least = UINT64_MAX;
-
-	for (int i = 0; i < RNR_LOOPS; i++) {
-		loops[i] = pair_create(IBV_QPT_RC);
-		loops[i].b->attr.min_rnr_timer = 1;
-		pair_connect(loops[i]);
-	}
-	undisturbed = work_done();
-	for (int i = 0; i < RNR_LOOPS; i++)
-		post(loops[i].a, empty_send());
-	do {
-		uint64_t done = work_done();
-
-		least = MIN(least, done);
-	} while (time_remains());
-	printf("kept %lu%% of its speed\n", 100 * least / undisturbed);
-	for (int i = 0; i < RNR_LOOPS; i++)
-		expect_empty(loops[i].a->init.send_cq);
 }
 
 static void overrun_a_cq(void)

@@ -380,6 +380,9 @@ void srxe_side_kick(struct srxe_side *side)
 
 void srxe_side_park(struct srxe_side *side)
 {
+	/* Its turn comes after all others in the queue. Datagrams that wait for a CPU go first. */
+	if (READ_ONCE(side->sent_on) < 0 && take_queued(side))
+		return;
 	if (atomic_fetch_or(OWNED | PARKING, &side->ownership) & OWNED)
 		wait_var_event(&side->ownership, !(atomic_read_acquire(&side->ownership) & PARKING));
 	else
