@@ -131,7 +131,7 @@ class Fio:
         wait_until(progressed, "fio to make progress")
 
     def stop(self):
-        """Only for jobs that still run: while fio ends, its signal handler can deadlock in malloc."""
+        """Only for running jobs: while fio ends, its signal handler can deadlock in malloc."""
         assert self.process.poll() is None, f"fio ended: {self.process.wait(check=False)}"
         self.process.kill(signal.SIGINT)
         return self.wait()

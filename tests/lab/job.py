@@ -48,9 +48,10 @@ class Job:
         """Wait for the end. A command that runs out of time is killed."""
         if not self.guest.wait_for(self.reply, timeout):
             threads = self.guest.ask("threads", target=self.reply.number).stdout
+            waits = tail(threads.decode(errors="replace"))
             self.kill()
             outcome = self._describe(f"still running after {timeout} s")
-            raise CommandTimeout(f"{outcome}\n--- threads\n{tail(threads.decode(errors='replace'))}")
+            raise CommandTimeout(f"{outcome}\n--- threads\n{waits}")
         status = self.reply.returncode
         assert status is not None
         if check and status:

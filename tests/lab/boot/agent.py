@@ -98,7 +98,7 @@ class Agent:
         self.send(job=job, returncode=0)
 
     def threads(self, job, target):
-        """Say where each thread of a job waits. Not with arguments, which take its memory's lock."""
+        """Say where each thread of a job waits. Reading its arguments could block."""
         columns = "tid,stat,comm,wchan:32"
         self.start(job, f"exec ps -L -s {self.sessions[target]} -o {columns}")
 
