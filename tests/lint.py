@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -92,17 +93,18 @@ def compile_module(series: str, *variables: str) -> str:
         )
 
 
-def compile_provider() -> str:
+def compile_user_space(layer: image.Layer, rdma_core: str, output: Path) -> str:
     with locked(REPO / OUTPUT / "lock"):
         return build.make(
-            image.base(), "provider", f"RDMA_CORE={build.RDMA_CORE}", f"BUILD={OUTPUT}",
-            "CMAKE_FLAGS=-DENABLE_WERROR=1",
+            layer, "provider", "tools", f"RDMA_CORE={rdma_core}", f"BUILD={output}",
+            "CMAKE_FLAGS=-DENABLE_WERROR=1", "CFLAGS=-O2 -Werror",
         )
 
 
-def compile_tools() -> str:
-    with locked(REPO / OUTPUT / "lock"):
-        return build.make(image.base(), "tools", f"BUILD={OUTPUT}", "CFLAGS=-O2 -Werror")
+def compile_with_host_toolchain() -> str:
+    # Under a path with a space in it, rdma-core cannot build.
+    with tempfile.TemporaryDirectory() as output:
+        return compile_user_space(image.HOST, f"{image.base().root}{build.RDMA_CORE}", Path(output))
 
 
 def mypy() -> str:
@@ -118,8 +120,8 @@ CHECKS = {
     "checkpatch": checkpatch,
     **{f"linux-{series}": partial(compile_module, series) for series in image.KERNEL_SUITES},
     "sparse": partial(compile_module, SPARSE_KERNEL, "C=2"),
-    "provider": compile_provider,
-    "tools": compile_tools,
+    "user-debian": lambda: compile_user_space(image.base(), build.RDMA_CORE, OUTPUT),
+    "user-host": compile_with_host_toolchain,
 }
 
 

@@ -148,11 +148,11 @@ def test_simulation_and_fuzzing_cover_the_sources(short_corpus, tmp_path):
         succeed(program, *short_corpus(target).iterdir(), env=profiled)
 
     profile = tmp_path / "merged"
-    succeed("llvm-profdata", "merge", "-o", profile, *tmp_path.glob("*.profraw"))
+    succeed("llvm-profdata-22", "merge", "-o", profile, *tmp_path.glob("*.profraw"))
     others = r"(^|/)((rig|sim|rdma)/[^/]+|compat\.h)$"
     arguments = [simulator, f"-instr-profile={profile}", f"-ignore-filename-regex={others}"]
-    (OUTPUT / "coverage.txt").write_text(succeed("llvm-cov", "show", *arguments))
-    summary = json.loads(succeed("llvm-cov", "export", "-summary-only", *arguments))["data"][0]
+    (OUTPUT / "coverage.txt").write_text(succeed("llvm-cov-22", "show", *arguments))
+    summary = json.loads(succeed("llvm-cov-22", "export", "-summary-only", *arguments))["data"][0]
     folders = {Path(file["filename"]).parent.name for file in summary["files"]}
     assert folders == {"wire", "transport"}
     lines = summary["totals"]["lines"]

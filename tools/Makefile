@@ -9,7 +9,8 @@ PKG_CONFIG ?= pkg-config
 export DESTDIR PREFIX
 
 libraries := libibverbs librdmacm libnl-3.0 libnl-genl-3.0 libnl-route-3.0 json-c
-flags = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter \
+# C23, by the name that the compiler of Debian 12's packages also knows.
+flags = -std=gnu2x -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter \
 	-Wno-missing-field-initializers -I../uapi \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(libraries)))
 objects := $(patsubst srxe/%.c,$(O)/%.o,$(wildcard srxe/*.c))

@@ -2,7 +2,7 @@
 O ?= ../../build/bench/bin
 CFLAGS ?= -O2 -g
 
-flags := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter -Werror \
+flags := -std=gnu23 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter -Werror \
 	-pthread -Isrc -I../verbs/harness -I../verbs/traffic
 sources := $(wildcard src/*.c ../verbs/harness/*.c) ../verbs/traffic/channel.c
 VPATH := src ../verbs/harness ../verbs/traffic

@@ -4,5 +4,5 @@ CFLAGS ?= -O1 -g
 
 $(O)/fault_subject: subject.c $(wildcard ../verbs/harness/*)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Werror -pthread -I../verbs/harness $(CPPFLAGS) \
+	$(CC) -std=gnu23 -D_GNU_SOURCE -Wall -Werror -pthread -I../verbs/harness $(CPPFLAGS) \
 		$(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -libverbs

@@ -71,10 +71,18 @@ def refusal(name):
     return str(error.value)
 
 
-def test_guests_run_srxe_on_the_tree_and_leave_it_alone(debian, built, tmp_path):
+def name_compiler(tree, version):
+    file = tree / "include/config/auto.conf"
+    file.write_text(re.sub(r"(?<=CONFIG_CC_VERSION_TEXT=).*", version, file.read_text()))
+
+
+@pytest.mark.parametrize("compiler", ["debian's", "default"])
+def test_guests_run_srxe_on_the_tree_and_leave_it_alone(debian, built, tmp_path, compiler):
     def state():
         return {path: path.lstat().st_mtime_ns for path in built.rglob("*")}
 
+    if compiler == "default":
+        name_compiler(built, subprocess.getoutput("gcc --version").splitlines()[0])
     before = state()
     script = tmp_path / "script"
     script.write_text("""set -e

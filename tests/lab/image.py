@@ -88,6 +88,24 @@ class Layer:
         ]
 
 
+class Host(Layer):
+    """In place of a layer, for what is built with the host's own programs."""
+
+    @property
+    def root(self) -> Path:
+        return self.path
+
+    @property
+    def checkout(self) -> Path:
+        return REPO
+
+    def command(self, *argv: str | Path) -> list[str | Path]:
+        return ["env", "-C", REPO, "-u", "MAKEFLAGS", "-u", "MAKELEVEL", *argv]
+
+
+HOST = Host(Path("/"))
+
+
 def base() -> Layer:
     layer = Layer(CACHE / f"base-{digest(_recipe_text('common'), _recipe_text('base'))}")
     return _ensure(layer, "the Debian root", "base", lambda: [_mirror(), _apt_options()], {})

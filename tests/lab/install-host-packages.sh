@@ -6,8 +6,22 @@
 
 set -euo pipefail
 packages=(debian-archive-keyring e2fsprogs make mmdebstrap mount python3 util-linux xz-utils)
+
+# require PROGRAM VERSION, for what Debian does not have yet.
+require() {
+	local found
+
+	found=$("$1" --version | sed -nE '1s/^[^(]*(\(.*\)|version) ([0-9.]+).*/\2/p') || true
+	dpkg --compare-versions "$found" ge "$2" && return
+	echo "The tests need $1 $2 or later as \`$1\` on the PATH; found: ${found:-none}" >&2
+	exit 1
+}
+
 if [ "${1-}" = --tests ]; then
-	packages+=(clang gcc libc6-dev libclang-rt-dev libelf-dev llvm python3-pytest zlib1g-dev)
+	require gcc 16
+	require cmake 4.4
+	packages+=(clang-22 gcc libc6-dev libclang-rt-22-dev libelf-dev llvm-22 python3-pytest zlib1g-dev
+		libibverbs-dev libjson-c-dev libnl-genl-3-dev libnl-route-3-dev librdmacm-dev pkgconf)
 fi
 
 if [ "$(dpkg --print-architecture)" != amd64 ]; then

@@ -2,6 +2,7 @@
 """What srxe and the guests need of a kernel's configuration."""
 
 import re
+import shutil
 from pathlib import Path
 
 from .errors import LabError
@@ -56,7 +57,9 @@ def toolchain(tree: Path) -> list[str]:
     config = read(tree)
     if "CC_IS_CLANG" in config:
         return ["LLVM=1" if "LD_IS_LLD" in config else "CC=clang"]
-    return [f"CC={config.get('CC_VERSION_TEXT', 'gcc').split()[0]}"]
+    # Behind a wrapper, a compiler can give itself a name that is not on the PATH.
+    name = config.get("CC_VERSION_TEXT", "gcc").split()[0]
+    return [f"CC={name if shutil.which(name) else 'gcc'}"]
 
 
 def _has_fast_crc32(tree: Path) -> bool:

@@ -24,27 +24,25 @@ class Tree(image.Layer):
     source: Path
 
     @property
-    def _builder(self) -> image.Layer | None:
+    def _builder(self) -> image.Layer:
         """A tree's own programs run only where it was built: on the host, or in a layer."""
         roots = [path for path in self.source.parents if path.parent.parent == CACHE.resolve()]
-        return image.Layer(roots[0].parent) if roots else None
+        return image.Layer(roots[0].parent) if roots else image.HOST
 
     @property
     def checkout(self) -> Path:
-        return super().checkout if self._builder else REPO
+        return self._builder.checkout
 
     @property
     def headers(self) -> Path:
-        return "/" / self.source.relative_to(self._builder.root) if self._builder else self.source
+        return "/" / self.source.relative_to(self._builder.root)
 
     @property
     def toolchain(self) -> list[str]:
         return [] if "LLVM" in os.environ else kernel_config.toolchain(self.source)
 
     def command(self, *argv: str | Path) -> list[str | Path]:
-        if self._builder:
-            return self._builder.command(*argv)
-        return ["env", "-C", REPO, "-u", "MAKEFLAGS", "-u", "MAKELEVEL", *argv]
+        return self._builder.command(*argv)
 
     def module_tools(self, *argv: str | Path) -> list[str | Path]:
         root = super().checkout / self.root.relative_to(REPO)

@@ -4,5 +4,5 @@ CFLAGS ?= -O2 -g
 
 $(O)/mpi_collectives: mpi_collectives.c
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -Wall -Wextra -Werror $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< \
+	$(CC) -std=gnu23 -Wall -Wextra -Werror $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< \
 		$$(pkgconf --cflags --libs ompi-c)

@@ -9,11 +9,11 @@ UAPI ?= ../../uapi
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 compile_checked = gcc -O1 $(SANITIZE)
 compile_fast = gcc -O2 -flto=auto
-compile_fuzz = clang -O1 $(SANITIZE) -fsanitize=fuzzer-no-link
-compile_coverage = clang -fprofile-instr-generate -fcoverage-mapping
+compile_fuzz = clang-22 -O1 $(SANITIZE) -fsanitize=fuzzer-no-link
+compile_coverage = clang-22 -fprofile-instr-generate -fcoverage-mapping
 
 # This folder comes first, so that its compat.h stands in for the driver's.
-FLAGS = -std=gnu11 -g -Wall -Werror -fno-strict-aliasing -MMD -MP -I. -I$(DRIVER) -I$(UAPI)
+FLAGS = -std=gnu23 -g -Wall -Werror -fno-strict-aliasing -MMD -MP -I. -I$(DRIVER) -I$(UAPI)
 COMMON = $(patsubst $(DRIVER)/%,%,$(wildcard $(DRIVER)/wire/*.c $(DRIVER)/transport/*.c)) \
 	$(wildcard rig/*.c)
 vpath %.c $(DRIVER)

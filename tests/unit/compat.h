@@ -6,7 +6,6 @@
 #include <endian.h>
 #include <linux/types.h>
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 #include <zlib.h>
@@ -19,13 +18,13 @@
 #define s64 __s64
 
 #define __aligned(bytes)	__attribute__((aligned(bytes)))
-#define fallthrough		__attribute__((__fallthrough__))
+#define fallthrough		[[fallthrough]]
 #define likely(condition)	(condition)
 #define unlikely(condition)	(condition)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
-#define min(a, b)		({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
-#define max(a, b)		({ __auto_type c_ = (a); __auto_type d_ = (b); c_ > d_ ? c_ : d_; })
+#define min(a, b)		({ auto a_ = (a); auto b_ = (b); a_ < b_ ? a_ : b_; })
+#define max(a, b)		({ auto c_ = (a); auto d_ = (b); c_ > d_ ? c_ : d_; })
 #define min_t(type, a, b)	min((type)(a), (type)(b))
 #define max_t(type, a, b)	max((type)(a), (type)(b))
 

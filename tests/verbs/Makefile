@@ -2,7 +2,7 @@
 O ?= build
 CFLAGS ?= -O2 -g
 
-flags := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter -Werror \
+flags := -std=gnu23 -D_GNU_SOURCE -Wall -Wextra -Wno-sign-compare -Wno-unused-parameter -Werror \
 	-pthread -Iharness
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
 programs := $(O)/verbs_cases $(O)/verbs_traffic $(O)/verbs_holder $(O)/verbs_safety

@@ -3,8 +3,6 @@
 #ifndef FINISH_H
 #define FINISH_H
 
-#include <stdbool.h>
-
 /*
  * Repeats @turn until then; it is NULL at an end with nothing to do. A periodic signal
  * interrupts a turn that sleeps. @measures says whether this end's meter will close.

@@ -6,7 +6,6 @@
 #ifndef METER_H
 #define METER_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define COUNTED_QPS 16

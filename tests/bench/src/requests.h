@@ -4,7 +4,6 @@
 #define REQUESTS_H
 
 #include <infiniband/verbs.h>
-#include <stdbool.h>
 
 struct operation {
 	const char *name;

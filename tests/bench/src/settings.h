@@ -3,8 +3,6 @@
 #ifndef SETTINGS_H
 #define SETTINGS_H
 
-#include <stdbool.h>
-
 struct settings {
 	const char *address; /* the server's */
 	long serve;

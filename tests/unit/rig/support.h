@@ -18,7 +18,7 @@
 
 extern bool tracing;
 
-_Noreturn void fail(const char *file, int line, const char *format, ...)
+[[noreturn]] void fail(const char *file, int line, const char *format, ...)
 	__attribute__((format(__printf__, 3, 4)));
 void print_trace(const char *format, ...) __attribute__((format(__printf__, 1, 2)));
 void check_equal(const char *file, int line, const char *name, u64 actual, u64 wanted);

@@ -32,7 +32,7 @@ static void die(int signal)
 	_exit(write(STDOUT_FILENO, last_words, strlen(last_words)) < 0 ? 3 : 1);
 }
 
-static _Noreturn void refuse(const char *reason, const char *argument)
+[[noreturn]] static void refuse(const char *reason, const char *argument)
 {
 	fprintf(stderr, "simulate: %s%s\n" USAGE, reason, argument);
 	exit(2);

@@ -4,9 +4,7 @@
 #define CHECK_H
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdint.h>
-#include <stdnoreturn.h>
 
 #define EXIT_UNSUPPORTED 77
 #define NOBODY 65534
@@ -43,7 +41,7 @@ extern unsigned int patience_seconds;
 /* How long a case that has no natural end goes on. */
 extern unsigned int stress_seconds;
 
-noreturn void fail_at(const char *file, int line, const char *format, ...);
+[[noreturn]] void fail_at(const char *file, int line, const char *format, ...);
 void check_at(const char *file, int line, const char *text, bool holds);
 void check_equal_at(const char *file, int line, const char *text, int64_t got, int64_t want);
 /* Names the current step of a loop, for the message of a later failure. */

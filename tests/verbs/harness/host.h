@@ -26,7 +26,7 @@ extern bool extended_api;
 
 /* Exits with @usage on a bad option. Returns the index of the first operand. */
 int parse_options(int argc, char **argv, const char *usage);
-noreturn void usage_error(const char *usage);
+[[noreturn]] void usage_error(const char *usage);
 void open_hosts(void);
 
 bool gid_is_ipv4(const union ibv_gid *gid);

@@ -37,7 +37,7 @@ static struct link {
 
 static bool scribbling;
 static atomic_ulong successes, scribbles;
-static __thread uint64_t seed;
+static thread_local uint64_t seed;
 
 static uint32_t draw(uint32_t bound)
 {
