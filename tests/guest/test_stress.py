@@ -25,7 +25,6 @@ HOGS = [*cases_in("safety/hogs.c"), "large.read_of_2_gib"]
 LONGEST_HOLD_US = 5000
 SLOWEST_MESSAGE_US = 100_000
 LEAST_SHARE_PERCENT = 25
-LEAST_SHARE_BESIDE_PACKETS_PERCENT = 5
 SLOWEST_DESTROY_US = 1000
 ALLOWED_GROWTH_KIB = {"objects": 4096, "pages": 16384, "pinned": 4}
 
@@ -94,11 +93,7 @@ def test_a_crowd_leaves_a_share_of_the_cpu(guest, path, case):
     output = check_safety_case(case, *ports_on(path, guest))
     print(output)
     kept, destroy = map(int, re.search(r"kept (\d+)%.* (\d+) us", output).groups())
-    if (path, case) == ("loopback", "crowds.of_streams"):
-        # The kernel polls for packets at the end of each interrupt, whatever task that delays.
-        assert kept >= LEAST_SHARE_BESIDE_PACKETS_PERCENT
-    else:
-        assert kept >= LEAST_SHARE_PERCENT and destroy < SLOWEST_DESTROY_US
+    assert kept >= LEAST_SHARE_PERCENT and destroy < SLOWEST_DESTROY_US
 
 
 @pytest.mark.no_sanitizer

@@ -15,6 +15,7 @@ void srxe_side_ring(struct srxe_side *side)
 	bool gathers;
 
 	WRITE_ONCE(run->caller_mm, current->mm);
+	run->lent = true;
 	rcu_read_lock();
 	srxe_run_begin();
 	run->puts_off_timers = true;
@@ -23,6 +24,7 @@ void srxe_side_ring(struct srxe_side *side)
 	srxe_run_end(run);
 	srxe_arm_owed_timers(run);
 	rcu_read_unlock();
+	run->lent = false;
 	WRITE_ONCE(run->caller_mm, NULL);
 	errand = READ_ONCE(run->errand);
 	WRITE_ONCE(run->errand, NULL);

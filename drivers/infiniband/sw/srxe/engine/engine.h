@@ -3,6 +3,7 @@
 #ifndef SRXE_ENGINE_H
 #define SRXE_ENGINE_H
 
+#include "engine/share.h"
 #include "engine/side.h"
 #include "net/net.h"
 #include "transport/env.h"
@@ -20,7 +21,8 @@ struct srxe_run {
 	u8 source_cause;
 	struct srxe_train train;
 	bool active;
-	u64 timers_paid_at;	/* when the time that timers have taken will be within their share */
+	bool lent;		/* the task has brought work, and so may as well serve the poll */
+	struct srxe_share timers_share;
 	/* What was last looked up. RCU keeps them until the run ends. */
 	struct srxe_qp *last_qp;
 	struct srxe_key *last_keys[2];	/* to read and to write */

@@ -373,9 +373,15 @@ void srxe_side_kick(struct srxe_side *side)
 		srxe_side_defer(side);
 		return;
 	}
-	run = srxe_run_begin();
+	run = get_cpu_ptr(&srxe_runs);
+	if (in_task())
+		run->lent = true;
+	srxe_run_begin();
 	srxe_run_claim(run, side);
 	srxe_run_end(run);
+	if (in_task())
+		run->lent = false;
+	put_cpu_ptr(&srxe_runs);
 }
 
 void srxe_side_park(struct srxe_side *side)

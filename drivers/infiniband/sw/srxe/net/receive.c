@@ -19,6 +19,8 @@
 #define STREAMS_PER_POLL 2
 /* How often the kernel calls a busy poll before it leaves that to ksoftirqd. */
 #define SOFTIRQ_ROUNDS	10
+/* Of the time of tasks that it interrupts. ksoftirqd competes for the rest. */
+#define POLL_SHARE	8
 
 struct receiver {
 	struct napi_struct napi;
@@ -27,6 +29,7 @@ struct receiver {
 	/* Owned sides that wait for a step. Streams take turns, so that they delay no ACK. */
 	struct list_head sides;
 	struct list_head streams;
+	struct srxe_share share;
 	u8 rounds_to_skip;
 	u8 scratch[SRXE_MAX_PACKET];
 };
@@ -119,9 +122,23 @@ static int serve(struct receiver *receiver, int budget)
 	return done;
 }
 
+static bool stack_has_packets(int cpu)
+{
+	return test_bit_acquire(NAPI_STATE_SCHED, &per_cpu(softnet_data, cpu).backlog.state);
+}
+
+/* ksoftirqd and the idle task have nothing else to do, and only their flags tell them apart. */
+static bool interrupts_a_task(void)
+{
+	return !__this_cpu_read(srxe_runs.lent) &&
+	       (!is_percpu_thread() || current->flags & PF_WQ_WORKER);
+}
+
 static int poll(struct napi_struct *napi, int budget)
 {
 	struct receiver *receiver = container_of(napi, struct receiver, napi);
+	u64 began = interrupts_a_task() ? ktime_get_ns() : 0;
+	bool busy;
 	int done;
 
 	/* No task outranks a real-time one, so the kernel would keep us on its CPU for a whole tick. */
@@ -129,8 +146,14 @@ static int poll(struct napi_struct *napi, int budget)
 		receiver->rounds_to_skip--;
 		return budget;
 	}
+	if (began && srxe_share_is_spent(&receiver->share, began))
+		return budget;
 	done = serve(receiver, budget);
-	if (!is_idle(receiver) || !list_empty(&receiver->streams)) {
+	busy = !is_idle(receiver) || !list_empty(&receiver->streams);
+	/* A peer sets its own pace, but streams and packets to this host would keep us going. */
+	if (began && (busy || stack_has_packets(smp_processor_id())))
+		srxe_share_spend(&receiver->share, POLL_SHARE, began, ktime_get_ns());
+	if (busy) {
 		receiver->rounds_to_skip = SOFTIRQ_ROUNDS - 1;
 		return budget;
 	}
@@ -153,7 +176,7 @@ void srxe_pass_to_poll(struct list_head *side, bool streaming)
 bool srxe_cpu_has_packets(int cpu)
 {
 	/* In the order in which packets pass them: the stack's poll schedules ours before it ends. */
-	return test_bit_acquire(NAPI_STATE_SCHED, &per_cpu(softnet_data, cpu).backlog.state) ||
+	return stack_has_packets(cpu) ||
 	       test_bit_acquire(NAPI_STATE_SCHED, &per_cpu_ptr(receivers, cpu)->napi.state);
 }
 
