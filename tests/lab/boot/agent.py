@@ -4,6 +4,7 @@
 Both ways, a message is a line of JSON. Output travels as Latin-1, one character a byte.
 """
 
+import contextlib
 import json
 import os
 import select
@@ -12,6 +13,7 @@ import time
 
 CHUNK = 1 << 16
 PORTS = "/sys/class/virtio-ports"
+QUARANTINE_TRIM_MS = 500 if os.uname().release.endswith("-sanitizer") else None
 
 
 def open_port():
@@ -20,6 +22,13 @@ def open_port():
             return os.open(f"/dev/{os.listdir(PORTS)[0]}", os.O_RDWR)
         except (IndexError, OSError):
             time.sleep(0.01)
+
+
+def trim_quarantine():
+    """KASAN gives freed memory back only in allocations that may sleep, and packets make none."""
+    for _ in range(16):
+        with contextlib.suppress(OSError):
+            os.close(os.open("/dev/null", os.O_RDONLY))
 
 
 class Agent:
@@ -40,7 +49,9 @@ class Agent:
             poller = select.poll()
             for descriptor in (self.port, self.child_exits, *self.pipes):
                 poller.register(descriptor, select.POLLIN)
-            for descriptor, _ in poller.poll():
+            if not (ready := poller.poll(QUARANTINE_TRIM_MS)):
+                trim_quarantine()
+            for descriptor, _ in ready:
                 if descriptor == self.port:
                     self.read_requests()
                 elif descriptor == self.child_exits:
