@@ -97,7 +97,7 @@ def compile_user_space(layer: image.Layer, rdma_core: str, output: Path) -> str:
     with locked(REPO / OUTPUT / "lock"):
         return build.make(
             layer, "provider", "tools", f"RDMA_CORE={rdma_core}", f"BUILD={output}",
-            "CMAKE_FLAGS=-DENABLE_WERROR=1", "CFLAGS=-O2 -Werror",
+            "CC=gcc", "CMAKE_FLAGS=-DENABLE_WERROR=1", "CFLAGS=-O2 -Werror",
         )
 
 

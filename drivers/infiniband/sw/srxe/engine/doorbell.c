@@ -10,12 +10,11 @@
 void srxe_side_ring(struct srxe_side *side)
 {
 	struct srxe_context *context = srxe_side_qp(side)->context;
-	struct srxe_run *run = get_cpu_ptr(&srxe_runs);
+	struct srxe_run *run = srxe_lend_task();
 	struct work_struct *errand;
 	bool gathers;
 
 	WRITE_ONCE(run->caller_mm, current->mm);
-	run->lent = true;
 	rcu_read_lock();
 	srxe_run_begin();
 	run->puts_off_timers = true;
@@ -24,11 +23,10 @@ void srxe_side_ring(struct srxe_side *side)
 	srxe_run_end(run);
 	srxe_arm_owed_timers(run);
 	rcu_read_unlock();
-	run->lent = false;
 	WRITE_ONCE(run->caller_mm, NULL);
 	errand = READ_ONCE(run->errand);
 	WRITE_ONCE(run->errand, NULL);
-	put_cpu_ptr(&srxe_runs);
+	srxe_take_task_back(run);
 	if (errand)
 		errand->func(errand);
 	/* Last, so that the time spent here is not taken from the lease. */

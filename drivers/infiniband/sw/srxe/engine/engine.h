@@ -3,7 +3,6 @@
 #ifndef SRXE_ENGINE_H
 #define SRXE_ENGINE_H
 
-#include "engine/share.h"
 #include "engine/side.h"
 #include "net/net.h"
 #include "transport/env.h"
@@ -21,8 +20,8 @@ struct srxe_run {
 	u8 source_cause;
 	struct srxe_train train;
 	bool active;
-	bool lent;		/* the task has brought work, and so may as well serve the poll */
-	struct srxe_share timers_share;
+	u8 lenders;
+	u64 timers_paid_at;	/* when the time that timers have taken will be within their share */
 	/* What was last looked up. RCU keeps them until the run ends. */
 	struct srxe_qp *last_qp;
 	struct srxe_key *last_keys[2];	/* to read and to write */
@@ -55,8 +54,23 @@ DECLARE_PER_CPU(struct srxe_run, srxe_runs);
 /* side.c */
 int srxe_engine_init(void);
 void srxe_engine_exit(void);
+/* Around runs whose task is also to serve the polls that they cause. No sleeping in between. */
+static inline struct srxe_run *srxe_lend_task(void)
+{
+	struct srxe_run *run = get_cpu_ptr(&srxe_runs);
+
+	run->lenders++;
+	return run;
+}
+
+static inline void srxe_take_task_back(struct srxe_run *run)
+{
+	run->lenders--;
+	put_cpu_ptr(&srxe_runs);
+}
+
 struct srxe_run *srxe_run_begin(void);
-void srxe_run_end(struct srxe_run *run);
+u32 srxe_run_end(struct srxe_run *run);
 void srxe_run_postpone(struct srxe_run *run);
 void srxe_run_adopt(struct srxe_run *run, struct list_head *sides, u32 limit);
 bool srxe_run_claim(struct srxe_run *run, struct srxe_side *side);

@@ -296,7 +296,8 @@ static bool would_overtake(const struct srxe_side *side)
 	       srxe_cpu_has_packets(side->sent_on) && cpu_online(side->sent_on);
 }
 
-void srxe_run_end(struct srxe_run *run) __releases(RCU)
+/* Returns the work that it has done, in packets. */
+u32 srxe_run_end(struct srxe_run *run) __releases(RCU)
 {
 	int budget = RUN_BUDGET;
 
@@ -314,6 +315,7 @@ void srxe_run_end(struct srxe_run *run) __releases(RCU)
 			make_ready(run, side);
 	}
 	srxe_run_postpone(run);
+	return RUN_BUDGET - budget;
 }
 
 /* The caller owns the side. */
@@ -325,12 +327,20 @@ void srxe_side_unpark(struct srxe_side *side)
 	srxe_run_end(run);
 }
 
+static void run_in_worker(struct srxe_side *side)
+{
+	struct srxe_run *run = srxe_lend_task();
+
+	srxe_side_unpark(side);
+	srxe_take_task_back(run);
+}
+
 static void resume(struct work_struct *work)
 {
 	struct srxe_side *side = container_of(work, struct srxe_side, work);
 
 	if (take_queued(side))
-		srxe_side_unpark(side);
+		run_in_worker(side);
 	srxe_qp_put(srxe_side_qp(side));
 }
 
@@ -341,7 +351,7 @@ static void resume_on_last_cpu(struct work_struct *work)
 	if (take_queued(side)) {
 		/* It may have moved since. A running work cannot queue itself on another CPU. */
 		if (side->sent_on == raw_smp_processor_id())
-			srxe_side_unpark(side);
+			run_in_worker(side);
 		else
 			pass_to_worker(side);
 	}
@@ -373,15 +383,11 @@ void srxe_side_kick(struct srxe_side *side)
 		srxe_side_defer(side);
 		return;
 	}
-	run = get_cpu_ptr(&srxe_runs);
-	if (in_task())
-		run->lent = true;
+	run = srxe_lend_task();
 	srxe_run_begin();
 	srxe_run_claim(run, side);
 	srxe_run_end(run);
-	if (in_task())
-		run->lent = false;
-	put_cpu_ptr(&srxe_runs);
+	srxe_take_task_back(run);
 }
 
 void srxe_side_park(struct srxe_side *side)

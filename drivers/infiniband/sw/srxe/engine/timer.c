@@ -4,9 +4,10 @@
 
 #define RETRY_NS	20000U
 #define MAX_RETRY_SHIFT	9
-#define TIMER_SHARE	4
-/* Stands for the interrupt and the answer. */
-#define TIMER_OVERHEAD_NS 5000
+/* Timers get a quarter of a CPU, in bursts. The overhead stands for the interrupt and the answer. */
+#define TIMER_SHARE		4
+#define TIMER_CREDIT_NS		2000000
+#define TIMER_OVERHEAD_NS	5000
 
 void srxe_side_retry_soon(struct srxe_side *side)
 {
@@ -57,6 +58,7 @@ void srxe_arm_owed_timers(struct srxe_run *run)
 	srxe_run_end(run);
 }
 
+/* Softirqs outrank every task, so timers beyond their share of a CPU wait for the scheduler. */
 static enum hrtimer_restart expire(struct hrtimer *timer)
 {
 	struct srxe_side *side = container_of(timer, struct srxe_side, timer);
@@ -64,12 +66,13 @@ static enum hrtimer_restart expire(struct hrtimer *timer)
 	u64 began = ktime_get_ns();
 
 	WRITE_ONCE(side->timer_at, 0);
-	if (srxe_share_is_spent(&run->timers_share, began)) {
+	if (run->timers_paid_at > began + TIMER_CREDIT_NS) {
 		srxe_side_defer(side);
 		return HRTIMER_NORESTART;
 	}
 	srxe_side_kick(side);
-	srxe_share_spend(&run->timers_share, TIMER_SHARE, began, ktime_get_ns() + TIMER_OVERHEAD_NS);
+	run->timers_paid_at = max(run->timers_paid_at, began) +
+			      TIMER_SHARE * (ktime_get_ns() - began + TIMER_OVERHEAD_NS);
 	return HRTIMER_NORESTART;
 }
 

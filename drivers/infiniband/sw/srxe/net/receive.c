@@ -19,8 +19,11 @@
 #define STREAMS_PER_POLL 2
 /* How often the kernel calls a busy poll before it leaves that to ksoftirqd. */
 #define SOFTIRQ_ROUNDS	10
-/* Of the time of tasks that it interrupts. ksoftirqd competes for the rest. */
-#define POLL_SHARE	8
+/* A round that sends so many packets is followed by a rest, of a multiple of its own length. */
+#define BULK_PACKETS	32
+#define REST_FACTOR	4
+#define MIN_REST_NS	(4 * NSEC_PER_MSEC)
+#define MAX_REST_NS	(100 * NSEC_PER_MSEC)
 
 struct receiver {
 	struct napi_struct napi;
@@ -29,7 +32,7 @@ struct receiver {
 	/* Owned sides that wait for a step. Streams take turns, so that they delay no ACK. */
 	struct list_head sides;
 	struct list_head streams;
-	struct srxe_share share;
+	u64 rests_until;	/* or 0 */
 	u8 rounds_to_skip;
 	u8 scratch[SRXE_MAX_PACKET];
 };
@@ -101,8 +104,8 @@ static bool is_idle(const struct receiver *receiver)
 	return skb_queue_empty(&receiver->backlog) && list_empty(&receiver->sides);
 }
 
-/* Returns how many packets it has handled. */
-static int serve(struct receiver *receiver, int budget)
+/* Returns how many packets it has handled, and in @sent the work that its sides then did. */
+static int serve(struct receiver *receiver, int budget, u32 *sent)
 {
 	struct srxe_run *run = srxe_run_begin();
 	struct sk_buff *skb;
@@ -113,11 +116,11 @@ static int serve(struct receiver *receiver, int budget)
 		done += process(run, receiver, skb);
 		napi_consume_skb(skb, budget);
 	}
-	srxe_run_end(run);
+	*sent = srxe_run_end(run);
 	if (!list_empty(&receiver->streams)) {
 		run = srxe_run_begin();
 		srxe_run_adopt(run, &receiver->streams, STREAMS_PER_POLL);
-		srxe_run_end(run);
+		*sent += srxe_run_end(run);
 	}
 	return done;
 }
@@ -127,18 +130,37 @@ static bool stack_has_packets(int cpu)
 	return test_bit_acquire(NAPI_STATE_SCHED, &per_cpu(softnet_data, cpu).backlog.state);
 }
 
-/* ksoftirqd and the idle task have nothing else to do, and only their flags tell them apart. */
+/* ksoftirqd and the idle task have nothing else to do. Modules know them only by their flags. */
 static bool interrupts_a_task(void)
 {
-	return !__this_cpu_read(srxe_runs.lent) &&
-	       (!is_percpu_thread() || current->flags & PF_WQ_WORKER);
+	if (__this_cpu_read(srxe_runs.lenders))
+		return false;
+	return (current->flags & (PF_KTHREAD | PF_WQ_WORKER)) != PF_KTHREAD || !is_percpu_thread();
+}
+
+/*
+ * The kernel polls at the end of every interrupt. A peer sets its own pace, but streams and bulk
+ * sent to this host feed the poll without end, and would leave the CPU's tasks no time at all.
+ */
+static void plan_rest(struct receiver *receiver, u64 began, u32 sent)
+{
+	bool fed = !list_empty(&receiver->streams) || stack_has_packets(smp_processor_id());
+	u64 now, rest;
+
+	if (fed && sent >= BULK_PACKETS) {
+		now = ktime_get_ns();
+		rest = began ? REST_FACTOR * (now - began) : 0;
+		receiver->rests_until = now + clamp_t(u64, rest, MIN_REST_NS, MAX_REST_NS);
+	} else if (!fed && is_idle(receiver)) {
+		receiver->rests_until = 0;
+	}
 }
 
 static int poll(struct napi_struct *napi, int budget)
 {
 	struct receiver *receiver = container_of(napi, struct receiver, napi);
-	u64 began = interrupts_a_task() ? ktime_get_ns() : 0;
-	bool busy;
+	u64 began = receiver->rests_until ? ktime_get_ns() : 0;
+	u32 sent;
 	int done;
 
 	/* No task outranks a real-time one, so the kernel would keep us on its CPU for a whole tick. */
@@ -146,14 +168,12 @@ static int poll(struct napi_struct *napi, int budget)
 		receiver->rounds_to_skip--;
 		return budget;
 	}
-	if (began && srxe_share_is_spent(&receiver->share, began))
+	/* This leaves the work to ksoftirqd, which has only its share of the CPU. */
+	if (began < receiver->rests_until && interrupts_a_task())
 		return budget;
-	done = serve(receiver, budget);
-	busy = !is_idle(receiver) || !list_empty(&receiver->streams);
-	/* A peer sets its own pace, but streams and packets to this host would keep us going. */
-	if (began && (busy || stack_has_packets(smp_processor_id())))
-		srxe_share_spend(&receiver->share, POLL_SHARE, began, ktime_get_ns());
-	if (busy) {
+	done = serve(receiver, budget, &sent);
+	plan_rest(receiver, began, sent);
+	if (!is_idle(receiver) || !list_empty(&receiver->streams)) {
 		receiver->rounds_to_skip = SOFTIRQ_ROUNDS - 1;
 		return budget;
 	}
