@@ -23,7 +23,6 @@
 #define BULK_PACKETS	32
 #define REST_FACTOR	4
 #define MIN_REST_NS	(4 * NSEC_PER_MSEC)
-#define MAX_REST_NS	(100 * NSEC_PER_MSEC)
 
 struct receiver {
 	struct napi_struct napi;
@@ -33,6 +32,7 @@ struct receiver {
 	struct list_head sides;
 	struct list_head streams;
 	u64 rests_until;	/* or 0 */
+	u64 last_bulk_ns;
 	u8 rounds_to_skip;
 	u8 scratch[SRXE_MAX_PACKET];
 };
@@ -145,12 +145,15 @@ static bool interrupts_a_task(void)
 static void plan_rest(struct receiver *receiver, u64 began, u32 sent)
 {
 	bool fed = !list_empty(&receiver->streams) || stack_has_packets(smp_processor_id());
-	u64 now, rest;
+	u64 now, took, rest;
 
 	if (fed && sent >= BULK_PACKETS) {
 		now = ktime_get_ns();
-		rest = began ? REST_FACTOR * (now - began) : 0;
-		receiver->rests_until = now + clamp_t(u64, rest, MIN_REST_NS, MAX_REST_NS);
+		took = began ? now - began : 0;
+		/* One long round may mean only that a hypervisor has paused us. */
+		rest = REST_FACTOR * min(took, receiver->last_bulk_ns);
+		receiver->last_bulk_ns = took;
+		receiver->rests_until = now + max_t(u64, rest, MIN_REST_NS);
 	} else if (!fed && is_idle(receiver)) {
 		receiver->rests_until = 0;
 	}
