@@ -29,7 +29,7 @@ KERNEL_TROUBLE = re.compile(
 class Guest:
     def __init__(self, machine: Machine, node: int, folder: Path, wire: socket.socket | None):
         self.node = node
-        self._slowness = SANITIZER_SLOWNESS if machine.kernel.release.endswith("-sanitizer") else 1
+        self.slowness = SANITIZER_SLOWNESS if machine.kernel.release.endswith("-sanitizer") else 1
         self.ip4 = f"192.0.2.{node}"
         self.ip6 = f"2001:db8::{node}"
         self._console = folder / f"console{node}"
@@ -61,7 +61,7 @@ class Guest:
 
     def wait_until(self, script: str, timeout: float = 60) -> Result:
         """Repeat bash text until it succeeds."""
-        deadline = time.monotonic() + timeout * self._slowness
+        deadline = time.monotonic() + timeout * self.slowness
         while (result := self.run(script, timeout, check=False)).returncode:
             if time.monotonic() > deadline:
                 raise CommandTimeout(
@@ -101,7 +101,7 @@ class Guest:
         return reply
 
     def wait_for(self, reply: Reply, timeout: float | None) -> bool:
-        complete = self.channel.wait(reply, timeout and timeout * self._slowness)
+        complete = self.channel.wait(reply, timeout and timeout * self.slowness)
         if not complete and self.channel.closed:
             raise self._died("has stopped")
         return complete

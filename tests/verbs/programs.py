@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TIMEOUT = 1800
+CASE_PATIENCE = 60
 ROUND_MESSAGES = 32
 # About a second a try, which even a stalled emulator answers in time.
 PATIENT_ACK_TIMEOUT = 18
@@ -38,7 +39,8 @@ def device_options(near, far=None):
 
 def run_cases(patterns, near, far=None, extended=False):
     """Returns the outcome of each case by name. Both ports are in one guest."""
-    command = f"verbs_cases {device_options(near, far)} {'-x' if extended else ''}"
+    options = f"{device_options(near, far)} -w {CASE_PATIENCE * near.guest.slowness}"
+    command = f"verbs_cases {options} {'-x' if extended else ''}"
     # Huge pages are taken on demand and given back, so this costs later tests no memory.
     script = f"""echo 64 >/proc/sys/vm/nr_overcommit_hugepages
         {command} {shlex.join(patterns)} 2>&1"""
@@ -57,7 +59,7 @@ def check_cases(patterns, near, far=None, extended=False):
 
 def start_safety_case(pattern, near, far=None, seconds=1, patience=300):
     """Starts cases of the folder safety. They all have passed if the job succeeds."""
-    options = f"{device_options(near, far)} -t {seconds} -w {patience}"
+    options = f"{device_options(near, far)} -t {seconds} -w {patience * near.guest.slowness}"
     return near.guest.start(f"verbs_safety {options} {shlex.quote(pattern)}")
 
 
