@@ -20,7 +20,7 @@ struct srxe_run {
 	u8 source_cause;
 	struct srxe_train train;
 	bool active;
-	u8 lenders;
+	u8 lenders;		/* calls of srxe_lend_task() that are under way */
 	u64 timers_paid_at;	/* when the time that timers have taken will be within their share */
 	/* What was last looked up. RCU keeps them until the run ends. */
 	struct srxe_qp *last_qp;
@@ -51,9 +51,6 @@ struct srxe_cursor {
 extern struct workqueue_struct *srxe_event_workqueue, *srxe_slow_workqueue;
 DECLARE_PER_CPU(struct srxe_run, srxe_runs);
 
-/* side.c */
-int srxe_engine_init(void);
-void srxe_engine_exit(void);
 /* Around runs whose task is also to serve the polls that they cause. No sleeping in between. */
 static inline struct srxe_run *srxe_lend_task(void)
 {
@@ -69,6 +66,9 @@ static inline void srxe_take_task_back(struct srxe_run *run)
 	put_cpu_ptr(&srxe_runs);
 }
 
+/* side.c */
+int srxe_engine_init(void);
+void srxe_engine_exit(void);
 struct srxe_run *srxe_run_begin(void);
 u32 srxe_run_end(struct srxe_run *run);
 void srxe_run_postpone(struct srxe_run *run);
