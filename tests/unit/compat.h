@@ -18,7 +18,7 @@
 #define s64 __s64
 
 #define __aligned(bytes)	__attribute__((aligned(bytes)))
-#define fallthrough		[[fallthrough]]
+#define fallthrough		__attribute__((__fallthrough__))
 #define likely(condition)	(condition)
 #define unlikely(condition)	(condition)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
