@@ -10,6 +10,7 @@
 #define RNR_TIMER_1_MS 13
 #define RNR_RETRY_FOR_EVER 7
 #define READS_IN_FLIGHT 8
+#define RXE_VENDOR_ID 0xffffff
 
 struct ibv_cq *cq_create(struct host *host, int entries, struct ibv_comp_channel *channel)
 {
@@ -227,6 +228,10 @@ static void end_reset(struct end *end)
 	struct ibv_async_event event;
 
 	end_move(end, IBV_QPS_RESET);
+	/* rxe's worker may undo a reset by failing the QP once more, but has stopped after it. */
+	if (end->host->limits.vendor_id == RXE_VENDOR_ID)
+		end_move(end, IBV_QPS_RESET);
+	CHECK_EQ(end_query(end).qp_state, IBV_QPS_RESET);
 	while (take_event(end->host, &event))
 		continue;
 	/* Packets of the old connection that are still on their way become duplicates. */
