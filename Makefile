@@ -149,8 +149,9 @@ lint: test-packages
 	@tests/lab/lab setup
 	@tests/lint.py
 
+# A file stays in one process, because the first of its cases may run them all.
 test: lint
-	@tests/pytest $(ARGS)
+	@tests/pytest --numprocesses=auto --maxprocesses=2 --dist=loadfile $(ARGS)
 
 soak: test-packages
 	@tests/pytest -m soak $(ARGS); first=$$?; \

@@ -20,6 +20,7 @@ from srxe_tool import (
 )
 
 from lab import build, image
+from lab.host import locked
 
 soak = pytest.mark.soak
 PROVIDERS = "/usr/lib/x86_64-linux-gnu/libibverbs"
@@ -171,10 +172,12 @@ def test_memory_lock_limit_is_too_low(guest, device):
     srxe(guest, "status", "ulimit -l 64;").passed()
 
 
+@contextlib.contextmanager
 def in_source_folder(enter, layer):
-    """The folder has been built in before, as a user's has."""
+    """The folder has been built in before, as a user's has. The host must not build meanwhile."""
     variables = f"BUILD={build.BUILD / layer.path.name} RDMA_CORE={build.RDMA_CORE}"
-    return f"{enter} env -C /srxe {variables}"
+    with locked(build.LOCK):
+        yield f"{enter} env -C /srxe {variables}"
 
 
 @pytest.mark.parametrize(
@@ -194,8 +197,8 @@ def test_provider_is_missing_or_stale(guest, device, staging, finding):
     with mounts(guest, script) as enter:
         assert guest.run(f"{enter} ibv_devinfo", check=False).returncode
         problem = check_host(guest, prefix=enter).problem(finding, device.name)
-        folder = in_source_folder(enter, image.base())
-        apply_fix(problem, guest, prefix=folder, timeout=BUILD_SECONDS)
+        with in_source_folder(enter, image.base()) as folder:
+            apply_fix(problem, guest, prefix=folder, timeout=BUILD_SECONDS)
         check_host(guest, prefix=enter).passed()
 
 
@@ -218,8 +221,8 @@ def test_module_is_missing_for_this_kernel(cluster, guest, mend):
         assert (headers, make) == (f"apt install linux-headers-{release}", "make install-module")
         if mend == "by_make":
             # A guest can fetch no headers, so it installs the module that the host has compiled.
-            folder = in_source_folder(enter, image.kernel(cluster.kernel))
-            guest.run(f"{folder} {make} --old-file=module", BUILD_SECONDS)
+            with in_source_folder(enter, image.kernel(cluster.kernel)) as folder:
+                guest.run(f"{folder} {make} --old-file=module", BUILD_SECONDS)
         else:
             guest.run(f"tar -cP /lib/modules/{release}/{{updates,modules.dep}} | {enter} tar -xP")
         guest.run(f"{enter} modprobe srxe && {add_link}")

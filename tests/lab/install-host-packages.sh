@@ -20,7 +20,8 @@ require() {
 if [ "${1-}" = --tests ]; then
 	require gcc 16
 	require cmake 4.4
-	packages+=(clang-22 gcc libc6-dev libclang-rt-22-dev libelf-dev llvm-22 python3-pytest zlib1g-dev
+	packages+=(clang-22 gcc libc6-dev libclang-rt-22-dev libelf-dev llvm-22 zlib1g-dev
+		python3-pytest python3-pytest-xdist
 		libibverbs-dev libjson-c-dev libnl-genl-3-dev libnl-route-3-dev librdmacm-dev pkgconf)
 fi
 
