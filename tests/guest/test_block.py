@@ -153,6 +153,13 @@ class Srp(Scsi):
             echo {self.PORT} >{CONFIGFS}/target/srpt/discovery_auth/rdma_cm_port
         """
 
+    @contextmanager
+    def attached(self):
+        with super().attached() as disk:
+            # ib_srp's flushed completions point into requests that a scheduler frees with the disk.
+            self.initiator.run("echo none | tee /sys/block/sd?/queue/scheduler")
+            yield disk
+
     def log_in(self):
         return f"""
             modprobe sd_mod
