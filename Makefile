@@ -150,8 +150,10 @@ lint: test-packages
 	@tests/lint.py
 
 # A file stays in one process, because the first of its cases may run them all.
+# After restarting a process that has died, pytest-xdist can wait for ever.
 test: lint
-	@tests/pytest --numprocesses=auto --maxprocesses=2 --dist=loadfile $(ARGS)
+	@tests/pytest --numprocesses=auto --maxprocesses=2 --dist=loadfile \
+		--max-worker-restart=0 $(ARGS)
 
 soak: test-packages
 	@tests/pytest -m soak $(ARGS); first=$$?; \
