@@ -202,6 +202,12 @@ class Iser(Scsi):
             self.initiator.wait_until("ss -Hxl | grep ISCSIADM")
             yield cleanup.enter_context(super().attached())
 
+    def detach(self):
+        # rxe may disconnect without acknowledging the reply to its logout, and ib_isert then warns.
+        if self.initiator.driver == "rxe":
+            self.target.run(self.stop_serving())
+        super().detach()
+
     def iscsiadm(self, action):
         return f"iscsiadm -m node -T {self.IQN} -p {self.target.ip} -I iser {action}\n"
 

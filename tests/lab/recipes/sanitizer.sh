@@ -32,11 +32,6 @@ grep -q lockdep_set_subclass $cma
 # When one of its QPs fails, rxe frees the NIC's pages with interrupts off, and the kernel warns.
 sed -i 's/\bkfree_skb(/dev_kfree_skb_any(/' root$tree/drivers/infiniband/sw/rxe/rxe_{comp,resp}.c
 
-# If its reply to a logout is flushed, ib_isert frees the command while it is still on a list.
-isert=root$tree/drivers/infiniband/ulp/isert/ib_isert.c
-sed -i '/^isert_put_cmd(/,/^}/s/case ISCSI_OP_REJECT:/& case ISCSI_OP_LOGOUT:/' $isert
-grep -q 'REJECT: case ISCSI_OP_LOGOUT:' $isert
-
 cp "$wanted" root$tree/wanted.config
 in_root make -C $tree KCONFIG_ALLCONFIG=wanted.config allnoconfig
 if grep ^CONFIG "$wanted" | grep -vxFf root$tree/.config; then
