@@ -24,13 +24,6 @@ def soak(pairing):
     return pytest.param(*pairing.values, id=pairing.id, marks=pytest.mark.soak)
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.3)
-
-
 @dataclass
 class Node:
     """A guest with an RDMA link on eth0."""
@@ -60,6 +53,12 @@ class Node:
 
     def wait_until(self, script):
         return self.guest.wait_until(script, PATIENCE).stdout.strip()
+
+    def wait_for(self, condition, what):
+        deadline = time.monotonic() + PATIENCE * self.guest.slowness
+        while not condition():
+            assert time.monotonic() < deadline, f"gave up waiting for {what}"
+            time.sleep(0.3)
 
     def sent(self):
         return self.device.counters()[SENT_BYTES[self.driver]]
@@ -128,7 +127,7 @@ class Fio:
             assert self.process.poll() is None, f"fio ended: {self.process.wait(check=False)}"
             return min(self.node.sent() - sent, self.node.received() - received) > self.AREA
 
-        wait_until(progressed, "fio to make progress")
+        self.node.wait_for(progressed, "fio to make progress")
 
     def stop(self):
         """Only for running jobs: while fio ends, its signal handler can deadlock in malloc."""

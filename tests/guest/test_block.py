@@ -12,7 +12,6 @@ from storage import (
     Fio,
     check_known_bytes_arrive,
     link_nodes,
-    wait_until,
 )
 
 CONFIGFS = "/sys/kernel/config"
@@ -249,7 +248,7 @@ def force_reconnect(stack):
     old = stack.initiator.connections()
     assert old
     stack.target.run(stack.stop_serving())
-    wait_until(lambda: not old & stack.initiator.connections(), "the connection to end")
+    stack.initiator.wait_for(lambda: not old & stack.initiator.connections(), "a disconnection")
     stack.target.run(stack.start_serving())
 
 

@@ -4,7 +4,7 @@
 import json
 
 import pytest
-from storage import MIB, OWN, Fio, check_known_bytes_arrive, link_nodes, wait_until
+from storage import MIB, OWN, Fio, check_known_bytes_arrive, link_nodes
 from test_block import DISK_SIZE, Nvme, check_disk_works, running_fio
 from test_nfs import EXPORT, FIO_JOBS, MOUNT, nfs_mount
 
@@ -18,7 +18,7 @@ def break_connections(client, server, fio, rounds):
             old = client.connections()
             assert old
             node.run(f"srxe fault add qp-error --direction both --nth {200 + 37 * number}")
-            wait_until(lambda old=old: old - client.connections(), "a connection to end")
+            client.wait_for(lambda old=old: old - client.connections(), "a connection to end")
             fio.wait_for_progress()
             (fault,) = json.loads(node.run("srxe fault list --json").stdout)["faults"]
             assert fault["hits"] == 1

@@ -8,7 +8,7 @@ import re
 from contextlib import contextmanager
 
 import pytest
-from storage import BOTH_OWN, MIB, PATIENCE, RXE_CLIENT, RXE_SERVER, link_nodes, soak, wait_until
+from storage import BOTH_OWN, MIB, PATIENCE, RXE_CLIENT, RXE_SERVER, link_nodes, soak
 
 ROUNDS = 20
 SIZE = 5000
@@ -47,7 +47,7 @@ def serving(server, command, port):
         return server.run(f"ss -Hltn sport {port}").stdout
 
     try:
-        wait_until(listening, f"a server on port {port}")
+        server.wait_for(listening, f"a server on port {port}")
         yield job
     finally:
         job.kill()
@@ -167,7 +167,7 @@ def test_mckey(nodes):
     command = f"stdbuf -oL mckey -m {MULTICAST_GROUP} -C {ROUNDS} -S {DATAGRAM_SIZE} -b"
     with expect_traffic(sender, receiver, ROUNDS * DATAGRAM_SIZE):
         job = receiver.start(f"{command} {receiver.ip}")
-        wait_until(lambda: job.poll() is not None or "joined" in job.stdout, "mckey to join")
+        receiver.wait_for(lambda: job.poll() is not None or "joined" in job.stdout, "mckey to join")
         # mckey exits without waiting for its sends. rxe loses them unless mckey is slowed.
         brake = "strace -o /dev/null" if sender.driver == "rxe" else ""
         sender.run(f"{brake} {command} {sender.ip} -s")

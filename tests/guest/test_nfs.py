@@ -15,7 +15,6 @@ from storage import (
     Fio,
     check_known_bytes_arrive,
     link_nodes,
-    wait_until,
 )
 
 EXPORT = "/srv/nfs"
@@ -86,7 +85,7 @@ class MetadataStress:
             assert self.process.poll() is None, self.process.wait(check=False)
             return self.rounds() != since
 
-        wait_until(progressed, "a round of metadata stress")
+        self.client.wait_for(progressed, "a round of metadata stress")
 
     def stop_and_check(self, server):
         self.client.run(f"touch {self.STOP}")

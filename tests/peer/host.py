@@ -63,8 +63,10 @@ def result_of(request, driver, case, doomed=()):
         items = [item for item in request.session.items if getattr(item, "function", None) is test]
         names = [item.callspec.params["case"] for item in items]
         names = [name for name in names if _recorded_frames() or CASES[name].group != "recorded"]
-        patience = {name: DOOMED_PATIENCE if name in doomed else PATIENCE for name in names}
-        runs[test] = _run(request.getfixturevalue("cluster"), driver, patience)
+        cluster = request.getfixturevalue("cluster")
+        seconds = PATIENCE * cluster.guests[0].slowness
+        patience = {name: DOOMED_PATIENCE if name in doomed else seconds for name in names}
+        runs[test] = _run(cluster, driver, patience)
     if case not in runs[test]:
         pytest.fail("the peer broke down: see this test's first case", pytrace=False)
     request.node.user_properties.append(("seconds in the guest", runs[test][case]["seconds"]))
