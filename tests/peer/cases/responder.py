@@ -213,20 +213,6 @@ def duplicate_is_acknowledged_not_executed(rig, kind):
 
 
 @case()
-def ack_of_a_duplicate_stops_short_of_a_later_read(rig):
-    """If the read's last response was lost, rxe would take an ACK with that PSN in its place."""
-    peer, region = rig.connect(), rig.puppet.region(pattern(900))
-    write = peer.request(Op.WRITE_ONLY, 0, payload=pattern(900)[:4], **region.remote())
-    peer.send(write)
-    peer.expect_ack(0)
-    peer.send_request(Op.READ, 1, length=900, **region.remote())
-    peer.expect_read_response(1, pattern(900), msn=2)
-    peer.send(write)
-    peer.next_packet().check(opcode=Op.ACK, psn=peer.settings.peer_psn)
-    peer.check_alive(at=5, msn=2)
-
-
-@case()
 def duplicate_inside_a_message(rig):
     peer, data = rig.connect(), pattern(600)
     buffer = peer.post_receive(600)

@@ -287,7 +287,6 @@ enum srxe_outcome srxe_execute(struct srxe_transport *tp, const struct srxe_pack
 	struct srxe_responder *resp = &tp->resp;
 	enum srxe_cause cause = check_shape(tp, pkt);
 	enum srxe_outcome outcome;
-	u32 psns;
 
 	if (cause)
 		return refuse(tp, cause);
@@ -304,15 +303,7 @@ enum srxe_outcome srxe_execute(struct srxe_transport *tp, const struct srxe_pack
 	if (outcome != SRXE_EXECUTED)
 		return outcome;
 
-	psns = pkt->op == SRXE_OP_READ ? srxe_packets(tp, pkt->dma_length) : pkt->count;
-	resp->expected += psns;
-	if (srxe_op_needs_response(pkt->op)) {
-		resp->response_psns += psns;
-		resp->responses++;
-	} else {
-		resp->response_psns = 0;
-		resp->responses = 0;
-	}
+	resp->expected += pkt->op == SRXE_OP_READ ? srxe_packets(tp, pkt->dma_length) : pkt->count;
 	resp->op = pkt->flags & SRXE_LAST ? SRXE_OP_NONE : pkt->op;
 	resp->msn += !!(pkt->flags & SRXE_LAST);
 	return SRXE_EXECUTED;
@@ -380,9 +371,7 @@ void srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet 
 	case SRXE_OP_ATOMIC_WRITE:
 		break;
 	default:
-		/* Otherwise its PSN was a response's, and it repeats nothing. */
-		if (resp->expected - psn > resp->response_psns)
-			resp->ack_due = true;
+		resp->ack_due = true;
 		return;
 	}
 	srxe_reply_add(tp, &reply);

@@ -163,26 +163,17 @@ bool srxe_responder_receive(struct srxe_transport *tp, const struct srxe_packet 
 	return srxe_is_reliable(tp) ? receive_reliable(tp, pkt) : receive_unreliable(tp, pkt);
 }
 
-static bool send_ack(struct srxe_transport *tp, u8 syndrome, u32 psn, u32 msn)
+static bool send_ack(struct srxe_transport *tp, u8 syndrome, u32 psn)
 {
 	struct srxe_packet ack = srxe_packet_to_peer(tp, SRXE_OP_ACK, psn);
 
 	ack.syndrome = syndrome;
-	ack.msn = msn;
+	ack.msn = tp->resp.msn;
 	if (srxe_env_emit(tp, SRXE_RECV_SIDE, &ack, 0) <= 0)
 		return false;
 	tp->resp.ack_due = false;
 	tp->resp.unacknowledged = 0;
 	return true;
-}
-
-/* Given an ACK with the PSN of a response that it has lost, rxe completes without the data. */
-static void acknowledge_sends_and_writes(struct srxe_transport *tp)
-{
-	const struct srxe_responder *resp = &tp->resp;
-
-	send_ack(tp, SRXE_AETH_NO_CREDITS, resp->expected - 1 - resp->response_psns,
-		 resp->msn - resp->responses);
 }
 
 /* One ACK or NAK covers a whole batch, so reordering within it goes unnoticed. */
@@ -197,12 +188,12 @@ static u64 acknowledge(struct srxe_transport *tp, bool caught_up)
 			resp->nak_due = SRXE_NAK_SEQUENCE;
 	}
 	if (resp->nak_due) {
-		if (send_ack(tp, resp->nak_due, resp->expected, resp->msn)) {
+		if (send_ack(tp, resp->nak_due, resp->expected)) {
 			resp->nak_sent = resp->nak_due;
 			resp->nak_due = 0;
 		}
 	} else if (resp->ack_due) {
-		acknowledge_sends_and_writes(tp);
+		send_ack(tp, SRXE_AETH_NO_CREDITS, resp->expected - 1);
 	}
 	return deadline;
 }
@@ -224,7 +215,7 @@ static void fail_after_refusal(struct srxe_transport *tp)
 	struct srxe_responder *resp = &tp->resp;
 	u8 nak = nak_for(resp);
 
-	if (srxe_is_reliable(tp) && !send_ack(tp, nak, resp->refused_psn, resp->msn))
+	if (srxe_is_reliable(tp) && !send_ack(tp, nak, resp->refused_psn))
 		return;
 	srxe_transport_fail(tp, SRXE_RECV_SIDE, SRXE_STATE_ERR, resp->cause);
 	if (resp->status)
@@ -242,7 +233,7 @@ static void flush(struct srxe_transport *tp)
 
 	/* What was executed before the send side failed is still owed its ACK. */
 	if (!resp->reply_count && resp->unacknowledged)
-		acknowledge_sends_and_writes(tp);
+		send_ack(tp, SRXE_AETH_NO_CREDITS, resp->expected - 1);
 	/* No response will leave now, and no ACK may pass one. */
 	if (resp->reply_count)
 		resp->unacknowledged = 0;

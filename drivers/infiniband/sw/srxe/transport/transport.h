@@ -207,9 +207,6 @@ struct srxe_responder {
 	u32 expected;
 	u32 msn;
 	u32 unacknowledged;
-	/* The PSNs and messages that responses have used since the last packet of a send or write. */
-	u32 response_psns;
-	u32 responses;
 
 	/* The message in progress. */
 	u8 op;
