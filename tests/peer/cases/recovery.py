@@ -42,6 +42,23 @@ def kept_requests_run_once_and_in_order(rig):
 
 
 @case()
+def duplicate_before_a_read_draws_an_ack_only_the_second_time(rig):
+    """rxe would take the ACK for a response that it has lost."""
+    peer, region = rig.connect(), rig.puppet.region(pattern(900))
+    write = peer.request(Op.WRITE_ONLY, 0, payload=pattern(900)[:4], **region.remote())
+    read = peer.request(Op.READ, 1, length=900, **region.remote())
+    peer.send(write)
+    peer.expect_ack(0)
+    for _ in range(2):
+        peer.send(read)
+        peer.expect_read_response(1, pattern(900))
+        peer.send(write)
+        peer.expect_silence()
+    peer.send(write)
+    peer.expect_ack(4, msn=2)
+
+
+@case()
 def kept_packets_are_bounded(rig):
     peer, count = rig.connect(), 20000
     stamp = rig.frames.Stamp(peer.request(Op.WRITE_ONLY, 0))

@@ -306,6 +306,8 @@ enum srxe_outcome srxe_execute(struct srxe_transport *tp, const struct srxe_pack
 	resp->expected += pkt->op == SRXE_OP_READ ? srxe_packets(tp, pkt->dma_length) : pkt->count;
 	resp->op = pkt->flags & SRXE_LAST ? SRXE_OP_NONE : pkt->op;
 	resp->msn += !!(pkt->flags & SRXE_LAST);
+	resp->response_is_newest = srxe_op_needs_response(pkt->op);
+	resp->ack_withheld = false;
 	return SRXE_EXECUTED;
 }
 
@@ -349,6 +351,23 @@ static bool recall_atomic(const struct srxe_responder *resp, struct srxe_reply *
 	return false;
 }
 
+/*
+ * rxe completes a read without its data if an ACK names the read's last PSN in place of a lost
+ * response, or an earlier PSN in mid-read. A peer that goes back repeats the read as well, and its
+ * response is ACK enough. Any other peer gets the ACK when it goes back a second time.
+ */
+static void acknowledge_duplicate(struct srxe_responder *resp, u32 psn)
+{
+	bool went_back_again = resp->ack_withheld && !srxe_before(resp->withheld_psn, psn);
+
+	if (resp->response_is_newest && !went_back_again) {
+		resp->ack_withheld = true;
+		resp->withheld_psn = psn;
+	} else {
+		resp->ack_due = true;
+	}
+}
+
 /* Answers a request again without executing it. A duplicate never draws a NAK. */
 void srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet *pkt, u32 psn)
 {
@@ -371,8 +390,9 @@ void srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet 
 	case SRXE_OP_ATOMIC_WRITE:
 		break;
 	default:
-		resp->ack_due = true;
+		acknowledge_duplicate(resp, psn);
 		return;
 	}
+	resp->ack_withheld = false;
 	srxe_reply_add(tp, &reply);
 }

@@ -216,6 +216,11 @@ struct srxe_responder {
 	struct srxe_sge target;
 	struct srxe_receive receive;
 
+	/* The newest PSN is a response's, so a duplicate's ACK may be withheld. */
+	bool response_is_newest;
+	bool ack_withheld;
+	u32 withheld_psn;
+
 	bool ack_due;
 	bool gap_seen;
 	u8 nak_due;
