@@ -14,7 +14,9 @@ BUGS = {
     "duplicate_atomic_gets_any_result": (
         "execute.c", "resp->atomics[i].psn == reply->psn", "true"
     ),
-    "duplicate_is_not_acknowledged": ("execute.c", "resp->ack_due = true;", ""),
+    "duplicate_is_not_acknowledged": (
+        "responder.c", "went_back_again) {\n\t\tresp->ack_due = true;", "went_back_again) {"
+    ),
     "msn_counts_packets": ("execute.c", "resp->msn += !!(pkt->flags & SRXE_LAST)", "resp->msn++"),
     "write_range_is_checked_late": ("execute.c", "cause = srxe_env_check(tp, &to, left)", ""),
     "qp_access_is_ignored": ("execute.c", "needed[op] & ~tp->params.access", "needed[op] & 0"),

@@ -306,8 +306,6 @@ enum srxe_outcome srxe_execute(struct srxe_transport *tp, const struct srxe_pack
 	resp->expected += pkt->op == SRXE_OP_READ ? srxe_packets(tp, pkt->dma_length) : pkt->count;
 	resp->op = pkt->flags & SRXE_LAST ? SRXE_OP_NONE : pkt->op;
 	resp->msn += !!(pkt->flags & SRXE_LAST);
-	resp->response_is_newest = srxe_op_needs_response(pkt->op);
-	resp->ack_withheld = false;
 	return SRXE_EXECUTED;
 }
 
@@ -351,48 +349,20 @@ static bool recall_atomic(const struct srxe_responder *resp, struct srxe_reply *
 	return false;
 }
 
-/*
- * rxe completes a read without its data if an ACK names the read's last PSN in place of a lost
- * response, or an earlier PSN in mid-read. A peer that goes back repeats the read as well, and its
- * response is ACK enough. Any other peer gets the ACK when it goes back a second time.
- */
-static void acknowledge_duplicate(struct srxe_responder *resp, u32 psn)
-{
-	bool went_back_again = resp->ack_withheld && !srxe_before(resp->withheld_psn, psn);
-
-	if (resp->response_is_newest && !went_back_again) {
-		resp->ack_withheld = true;
-		resp->withheld_psn = psn;
-	} else {
-		resp->ack_due = true;
-	}
-}
-
-/* Answers a request again without executing it. A duplicate never draws a NAK. */
-void srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet *pkt, u32 psn)
+/* Repeats a response without executing its request, or returns false. It never draws a NAK. */
+bool srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet *pkt, u32 psn)
 {
 	struct srxe_responder *resp = &tp->resp;
 	struct srxe_reply reply = reply_to(pkt, psn, resp->msn);
 
 	reply.duplicate = true;
-	switch (pkt->op) {
-	case SRXE_OP_READ:
-		if (!qp_grants(tp, pkt->op) || check_read(tp, pkt, &reply) ||
-		    srxe_packets(tp, pkt->dma_length) > resp->expected - psn)
-			return;
-		break;
-	case SRXE_OP_CMP_SWAP:
-	case SRXE_OP_FETCH_ADD:
-		if (!recall_atomic(resp, &reply))
-			return;
-		break;
-	case SRXE_OP_FLUSH:
-	case SRXE_OP_ATOMIC_WRITE:
-		break;
-	default:
-		acknowledge_duplicate(resp, psn);
-		return;
-	}
-	resp->ack_withheld = false;
+	if (pkt->op == SRXE_OP_READ &&
+	    (!qp_grants(tp, pkt->op) || check_read(tp, pkt, &reply) ||
+	     srxe_packets(tp, pkt->dma_length) > resp->expected - psn))
+		return false;
+	if ((pkt->op == SRXE_OP_CMP_SWAP || pkt->op == SRXE_OP_FETCH_ADD) &&
+	    !recall_atomic(resp, &reply))
+		return false;
 	srxe_reply_add(tp, &reply);
+	return true;
 }

@@ -109,7 +109,7 @@ enum srxe_outcome {
 
 enum srxe_outcome srxe_execute(struct srxe_transport *tp, const struct srxe_packet *pkt);
 enum srxe_outcome srxe_execute_datagram(struct srxe_transport *tp, const struct srxe_packet *pkt);
-void srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet *pkt, u32 psn);
+bool srxe_execute_duplicate(struct srxe_transport *tp, const struct srxe_packet *pkt, u32 psn);
 void srxe_receive_fail(struct srxe_transport *tp, enum srxe_status status, enum srxe_cause cause);
 
 /* reply.c */

@@ -58,8 +58,10 @@ static bool take_expected(struct srxe_transport *tp, const struct srxe_packet *p
 			/* Its response acknowledges all before it. */
 			resp->unacknowledged = 0;
 			resp->ack_due = false;
+			resp->duplicate_ack = SRXE_ACK_TO_WITHHOLD;
 			break;
 		}
+		resp->duplicate_ack = SRXE_ACK_AT_ONCE;
 		resp->unacknowledged += pkt->count;
 		if (pkt->flags & SRXE_ACK_REQ || resp->unacknowledged >= UNASKED_ACK_PACKETS)
 			resp->ack_due = true;
@@ -94,6 +96,28 @@ static bool take_early(struct srxe_transport *tp)
 	return true;
 }
 
+/*
+ * rxe completes a read without its data if an ACK names the read's last PSN in place of a lost
+ * response, or an earlier PSN in mid-read. A peer that goes back repeats the read as well, and its
+ * response is ACK enough. Any other peer gets the ACK when it goes back a second time.
+ */
+static void answer_duplicate(struct srxe_transport *tp, const struct srxe_packet *pkt, u32 psn)
+{
+	struct srxe_responder *resp = &tp->resp;
+	bool withheld = resp->duplicate_ack == SRXE_ACK_WITHHELD;
+	bool went_back_again = withheld && !srxe_before(resp->withheld_psn, psn);
+
+	if (srxe_op_needs_response(pkt->op)) {
+		if (srxe_execute_duplicate(tp, pkt, psn) && withheld)
+			resp->duplicate_ack = SRXE_ACK_TO_WITHHOLD;
+	} else if (resp->duplicate_ack == SRXE_ACK_AT_ONCE || went_back_again) {
+		resp->ack_due = true;
+	} else {
+		resp->duplicate_ack = SRXE_ACK_WITHHELD;
+		resp->withheld_psn = psn;
+	}
+}
+
 static bool receive_reliable(struct srxe_transport *tp, const struct srxe_packet *pkt)
 {
 	struct srxe_responder *resp = &tp->resp;
@@ -106,7 +130,7 @@ static bool receive_reliable(struct srxe_transport *tp, const struct srxe_packet
 	} else if (ahead > PSN_HALF_SPACE) {
 		srxe_env_count(tp, SRXE_COUNT_DUPLICATE_REQUEST, pkt->count);
 		srxe_early_note_duplicate(&resp->early, pkt->psn);
-		srxe_execute_duplicate(tp, pkt, resp->expected + ahead - (SRXE_24_BITS + 1));
+		answer_duplicate(tp, pkt, resp->expected + ahead - (SRXE_24_BITS + 1));
 	} else if (((resp->nak_due | resp->nak_sent) & SRXE_AETH_KIND) == SRXE_AETH_RNR) {
 		srxe_env_count(tp, SRXE_COUNT_DROP_EARLY, pkt->count);
 	} else {

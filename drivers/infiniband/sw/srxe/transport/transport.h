@@ -202,6 +202,13 @@ struct srxe_atomic_result {
 	bool valid;
 };
 
+/* What a duplicate of a send or write draws. */
+enum srxe_duplicate_ack {
+	SRXE_ACK_AT_ONCE,
+	SRXE_ACK_TO_WITHHOLD,	/* the newest PSN is a response's */
+	SRXE_ACK_WITHHELD,
+};
+
 struct srxe_responder {
 	struct srxe_queue queue;
 	u32 expected;
@@ -216,11 +223,8 @@ struct srxe_responder {
 	struct srxe_sge target;
 	struct srxe_receive receive;
 
-	/* The newest PSN is a response's, so a duplicate's ACK may be withheld. */
-	bool response_is_newest;
-	bool ack_withheld;
 	u32 withheld_psn;
-
+	u8 duplicate_ack;
 	bool ack_due;
 	bool gap_seen;
 	u8 nak_due;
