@@ -76,6 +76,11 @@ DIFFERENCES = (
         "rxe fails the request on a reserved NAK code, where it should drop the packet.",
     ),
     Difference(
+        "requester.ack_does_not_replace_a_lost_response",
+        "succeeded without its last packet",
+        "rxe completes a READ on an ACK for its last PSN, though that response never came.",
+    ),
+    Difference(
         "requester.drained_queue_starts_nothing_and_still_responds",
         "no packet",
         "Going from SQD back to RTS does not restart rxe's send queue.",

@@ -157,6 +157,22 @@ def stray_answer_is_dropped(rig, answer):
     rig.puppet.expect_sent(wr_id=1)
 
 
+@case()
+def ack_does_not_replace_a_lost_response(rig):
+    peer, data = rig.connect(), pattern(512)
+    buffer = peer.post(Work.READ, len(data))
+    peer.expect_request(Op.READ, 0)
+    first, last = peer.read_response(0, data, msn=1)
+    peer.send(first)
+    peer.acknowledge(1, msn=1)
+    peer.until_silence()
+    early = [done["status"] for done in rig.puppet.send_completions()]
+    assert Status.SUCCESS not in early, "the read succeeded without its last packet"
+    peer.send(last)
+    rig.puppet.expect_sent()
+    buffer.check(data)
+
+
 FATAL_NAKS = {
     Status.REM_INV_REQ_ERR: NAK_INVALID,
     Status.REM_ACCESS_ERR: NAK_ACCESS,
