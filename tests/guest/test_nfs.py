@@ -64,6 +64,7 @@ class MetadataStress:
         self.process = client.start(f"""
             mkdir {MOUNT}/metadata
             cd {MOUNT}/metadata
+            set -x
             for ((round = 1; ; round++)); do
                 cp -a {TREE} copy
                 cp -al copy links
@@ -81,11 +82,18 @@ class MetadataStress:
         return self.client.run(f"cat {self.ROUNDS}").stdout.split()
 
     def wait_for_progress(self, since):
-        def progressed():
-            assert self.process.poll() is None, self.process.wait(check=False)
-            return self.rounds() != since
+        """A round's 500 calls each queue behind fio's, so the time limit is for one step."""
+        while self.rounds() == since:
+            self.wait_for_next_step()
 
-        self.client.wait_for(progressed, "a round of metadata stress")
+    def wait_for_next_step(self):
+        trace = self.process.stderr
+
+        def stepped():
+            assert self.process.poll() is None, self.process.wait(check=False)
+            return self.process.stderr != trace
+
+        self.client.wait_for(stepped, f"the metadata stress to pass {trace.splitlines()[-1:]}")
 
     def stop_and_check(self, server):
         self.client.run(f"touch {self.STOP}")
